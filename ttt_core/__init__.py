@@ -1,0 +1,1 @@
+"""The Temporal Tree Transformer. It knows nothing of Kafka or Redis."""

@@ -1,0 +1,85 @@
+"""A model's settings, and the card that is saved beside its weights."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+LIVE_WEIGHTS = "live"
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Encoder(Strict):
+    """A frozen pretrained encoder, cut after `layers`. With none, its embedding table reads."""
+
+    name: str  # on Hugging Face, or a folder
+    layers: int = Field(ge=0)
+    revision: str | None = None
+
+
+class ReaderConfig(Strict):
+    source_encoders: tuple[Encoder, ...] = Field(
+        (
+            Encoder(name="FacebookAI/roberta-base", layers=8),
+            Encoder(name="sentence-transformers/all-MiniLM-L6-v2", layers=4),
+        ),
+        min_length=1,
+    )
+    reply_encoders: tuple[Encoder, ...] = ()
+    max_tokens: int = Field(96, ge=8, le=512)
+    cues: dict[str, tuple[str, ...]]  # kept with the weights, which mean nothing without them
+
+
+class NetworkConfig(Strict):
+    k: int = Field(8, ge=1, le=256)  # posts to a window, the source counted
+    width: int = Field(32, ge=1, le=1024)
+    heads: int = Field(2, ge=1)
+    layers: int = Field(1, ge=1, le=12)
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+
+class Weights(Strict):
+    """One trained network. It is kept in NAME.safetensors."""
+
+    name: str = Field(pattern=r"^[\w-]+$")
+    events: tuple[str, ...]  # those that it was trained or calibrated on
+    threads: int
+    sha256: str = ""
+
+
+class Card(Strict):
+    format_version: Literal[1] = 1
+    reader: ReaderConfig
+    network: NetworkConfig
+    source_width: int = Field(ge=1, le=65_536)
+    post_width: int = Field(ge=1, le=65_536)
+    weights: tuple[Weights, ...]  # the live ones first
+    seed: int
+
+    @model_validator(mode="after")
+    def _every_event_is_held_out(self) -> Self:
+        if not self.weights or self.weights[0].name != LIVE_WEIGHTS:
+            raise ValueError("the first weights must be the live ones")
+        for event in self.weights[0].events:
+            self.weights_for(event)
+        return self
+
+    def weights_for(self, event: str | None) -> Weights:
+        """The live weights, unless they saw `event`."""
+        for weights in self.weights:
+            if not event or event_key(event) not in map(event_key, weights.events):
+                return weights
+        raise ValueError(f"no weights leave out {event}")
+
+
+def event_key(event: str) -> str:
+    """Charlie Hebdo, charliehebdo and charliehebdo-all-rnr-threads are one event."""
+    name = event.casefold().removesuffix("-all-rnr-threads")
+    return "".join(filter(str.isalnum, name))

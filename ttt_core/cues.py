@@ -1,0 +1,74 @@
+"""The cheap reader: marks how a post reacts, in words that belong to no topic."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+# One or two words each, separated by commas.
+_ENGLISH = {
+    "question": "?",
+    "exclamation": "!",
+    "link": "http",
+    "mention": "@",
+    "hashtag": "#",
+    "number": "0",
+    "quotation": '", “, ”',
+    "passes on": "rt, mt, via",
+    "asks for a source": "source, sources, link, proof, evidence, citation, according",
+    "confirmation": "confirm, confirms, confirmed, confirming, confirmation, unconfirmed, "
+    "verify, verified, unverified, verification, official, officially",
+    "doubt": "true, really, sure, real, serious, seriously, legit",
+    "denial": "false, fake, hoax, lie, lies, lying, liar, untrue, wrong, bullshit, bs, "
+    "incorrect, debunked, not true",
+    "hearsay": "rumour, rumours, rumor, rumors, speculation, speculate, speculating, alleged, "
+    "allegedly, apparent, apparently, reportedly, supposedly, claim, claims, claimed, claiming",
+    "report": "report, reports, reported, reporting, say, says, said, saying, heard, hearing, "
+    "news, update, updates, updated, breaking",
+    "hedge": "maybe, might, possible, possibly, probably, seem, seems, perhaps, could, if",
+    "shock": "omg, wow, wtf, oh no, oh my, holy, jesus, whoa, woah, shit, damn, fuck, crazy, "
+    "unbelievable",
+    "sorrow": "sad, terrible, horrible, awful, tragic, horrific, horrifying, rip, scary",
+    "hope": "pray, prayer, prayers, praying, thoughts, hope, hopefully, hoping, safe, god",
+    "agreement": "agree, agreed, exactly, well said, yes, right, amen, indeed",
+    "praise": "thank, thanks, love, great, good, beautiful, nice, brilliant, awesome, respect",
+    "laughter": "lol, lmao, haha, hahaha",
+    "you": "you, your, u",
+    "I": "i, my, me",
+    "we": "we, our, us",
+    "they": "they, them, their",
+    "he or she": "he, she, his, him, her",
+    "negation": "not, no, never, t",
+    "asks what": "what, where, who, when, how",
+    "asks why": "why",
+    "obligation": "should, must, need",
+    "past": "was, were, did, had",
+    "present": "now, just, yet, still",
+}
+ENGLISH_CUES = {cue: tuple(phrases.split(", ")) for cue, phrases in _ENGLISH.items()}
+
+_TOKEN = re.compile(r"[^\W\d]+|\S")
+_ONE_DIGIT = str.maketrans("123456789", "0" * 9)
+
+
+class CueReader:
+    def __init__(self, cues: Mapping[str, Sequence[str]]) -> None:
+        self.width = len(cues) + 2
+        self._columns: defaultdict[str, list[int]] = defaultdict(list)
+        for column, phrases in enumerate(cues.values()):
+            for phrase in phrases:
+                self._columns[phrase].append(column)
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        """[N, width]: which cues each cleaned text holds, its length, and whether it is empty."""
+        vectors = np.zeros((len(texts), self.width), np.float32)
+        for vector, text in zip(vectors, texts, strict=True):
+            words = _TOKEN.findall(text.lower().translate(_ONE_DIGIT))
+            for phrase in (*words, *map(" ".join, pairwise(words))):
+                for column in self._columns.get(phrase, ()):
+                    vector[column] = 1
+            vector[-2:] = math.log1p(min(len(text), 140)), len(text) < 3
+        return vectors

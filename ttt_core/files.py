@@ -1,0 +1,103 @@
+"""A model on disk: card.json and one safetensors file for each set of weights. Never a pickle."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import safetensors.torch
+import torch
+from pydantic import ValidationError
+
+from ttt_core.cache import replacing
+from ttt_core.config import Card
+from ttt_core.errors import TttError, explain
+from ttt_core.model import Model
+from ttt_core.network import Network
+from ttt_core.reader import Reader
+
+SHIPPED = Path(__file__).parent / "weights"
+CARD = "card.json"
+REMEDY = "Copy the model's folder again, make one with ttt train, or leave out --model."
+
+
+def check_writable(folder: Path, overwrite: bool) -> None:
+    """Fail now, and not after the training."""
+    if (folder / CARD).exists() and not overwrite:
+        raise TttError(f"{folder} already holds a model. Choose another --out, or add --overwrite.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise TttError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
+        ) from None
+
+
+def save_model(folder: Path, card: Card, networks: Mapping[str, Network]) -> None:
+    files, described = {}, []
+    for weights in card.weights:
+        content = safetensors.torch.save(networks[weights.name].state_dict())
+        files[f"{weights.name}.safetensors"] = content
+        described.append(weights.model_copy(update={"sha256": _digest(content)}))
+    card = card.model_copy(update={"weights": tuple(described)})
+    files[CARD] = card.model_dump_json(indent=1).encode() + b"\n"
+    for name, content in files.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+
+
+def load_model(folder: Path | None = None, device: str = "cpu") -> Model:
+    """The shipped model, or the one in `folder`."""
+    folder = folder or SHIPPED
+    if folder.name == CARD:
+        folder = folder.parent
+    card = read_card(folder)
+    place = find_device(device)
+    networks = {
+        weights.name: _load_network(folder / f"{weights.name}.safetensors", weights.sha256, card)
+        for weights in card.weights
+    }
+    reader = Reader(card.reader, place)
+    if (reader.source_width, reader.post_width) != (card.source_width, card.post_width):
+        raise TttError(f"The encoders in {folder / CARD} do not fit its weights. {REMEDY}")
+    return Model(card, reader, {name: net.to(place).eval() for name, net in networks.items()})
+
+
+def read_card(folder: Path) -> Card:
+    try:
+        return Card.model_validate_json((folder / CARD).read_bytes())
+    except OSError:
+        raise TttError(f"{folder} is not a model's folder: it has no {CARD}. {REMEDY}") from None
+    except ValidationError as error:
+        if any(fault["loc"] == ("format_version",) for fault in error.errors()):
+            raise TttError(f"The model {folder} is in a newer format. Upgrade ttt.") from None
+        raise TttError(
+            f"The model file {folder / CARD} is broken: {explain(error)}. {REMEDY}"
+        ) from None
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise TttError(f"There is no device {name!r} here. Use --device cpu.") from None
+
+
+def _load_network(path: Path, sha256: str, card: Card) -> Network:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise TttError(f"Cannot read the model file {path}: {error.strerror}. {REMEDY}") from None
+    if _digest(content) != sha256:
+        raise TttError(f"The model file {path} is broken: its checksum is wrong. {REMEDY}")
+    network = Network(card.network, card.source_width, card.post_width)
+    try:
+        network.load_state_dict(safetensors.torch.load(content))
+    except (RuntimeError, safetensors.SafetensorError):
+        raise TttError(f"The model file {path} does not fit its {CARD}. {REMEDY}") from None
+    return network
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

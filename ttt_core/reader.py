@@ -1,0 +1,40 @@
+"""The post encoder: a strong reader for sources, and a very cheap one for every post."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ttt_core.config import ReaderConfig
+from ttt_core.cues import CueReader
+from ttt_core.encoder import PretrainedEncoder
+from ttt_core.text import clean
+
+
+class Reader:
+    """It learns nothing, so one serves the live weights and those of every held-out event."""
+
+    def __init__(self, config: ReaderConfig, device: torch.device) -> None:
+        self.device = device
+        self._cues = CueReader(config.cues)
+        self._strong, self._cheap = (
+            [PretrainedEncoder(spec, config.max_tokens, device) for spec in specs]
+            for specs in (config.source_encoders, config.reply_encoders)
+        )
+        self.source_width = sum(encoder.width for encoder in self._strong)
+        self.post_width = self._cues.width + sum(encoder.width for encoder in self._cheap)
+        self.config = config.model_copy(
+            update={
+                "source_encoders": tuple(encoder.spec for encoder in self._strong),
+                "reply_encoders": tuple(encoder.spec for encoder in self._cheap),
+            }
+        )
+
+    def sources(self, texts: Sequence[str]) -> Tensor:  # [N, source_width]
+        cleaned = [clean(text) for text in texts]
+        return torch.cat([encoder(cleaned) for encoder in self._strong], dim=1)
+
+    def posts(self, texts: Sequence[str]) -> Tensor:  # [N, post_width]
+        cleaned = [clean(text) for text in texts]
+        cues = torch.from_numpy(self._cues(cleaned)).to(self.device)
+        return torch.cat([cues, *(encoder(cleaned) for encoder in self._cheap)], dim=1)

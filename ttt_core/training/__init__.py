@@ -1,0 +1,1 @@
+"""Trains the live weights, and a set for each held-out event."""

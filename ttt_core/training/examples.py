@@ -1,0 +1,94 @@
+"""Labelled threads as vectors. Reading the texts is most of training's time, so it is cached."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ttt_core.cache import cache_folder, replacing
+from ttt_core.config import event_key
+from ttt_core.reader import Reader
+from ttt_core.steps import Tree
+from ttt_core.text import clean
+from ttt_core.windows import Layout, Stretch
+
+MAX_POSTS = 64  # training reads no further into a thread; 97% of PHEME's end sooner
+CHUNK = 256  # threads to a cache file, so that an interrupted run keeps what it has read
+
+
+@dataclass
+class Examples:
+    sources: Tensor  # [T, S]
+    posts: list[Tensor]  # T of [n, P]
+    parents: list[list[int]]
+    labels: np.ndarray  # [T] True for a rumour
+    events: np.ndarray  # [T] empty for a thread that names none
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: np.ndarray) -> "Examples":
+        rows = np.arange(len(self))[rows]
+        return Examples(
+            self.sources[rows],
+            [self.posts[row] for row in rows],
+            [self.parents[row] for row in rows],
+            self.labels[rows],
+            self.events[rows],
+        )
+
+    def inputs(self, k: int) -> tuple[Tensor, Tensor, Layout]:
+        stretches = [Stretch(0, parents) for parents in self.parents]
+        return self.sources, torch.cat(self.posts), Layout.of(stretches, k, self.sources.device)
+
+    def balancing_weights(self) -> np.ndarray:
+        """[T], mean 1. Each class of each event weighs the same, so a topic predicts nothing."""
+        return equal_group_weights(np.char.add(self.events, self.labels.astype(str)))
+
+
+def equal_group_weights(groups: np.ndarray) -> np.ndarray:
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.asarray(len(groups) / len(sizes) / sizes[group])
+
+
+def read_examples(
+    trees: Sequence[Tree], reader: Reader, on_progress: Callable[[int, int], None]
+) -> Examples:
+    threads = [tree.posts[:MAX_POSTS] for tree in trees]
+    sources, posts = [], []
+    for start in range(0, len(threads), CHUNK):
+        chunk = threads[start : start + CHUNK]
+        sources.append(_cached(reader, reader.sources, [thread[0].text for thread in chunk]))
+        posts.append(_cached(reader, reader.posts, [p.text for thread in chunk for p in thread]))
+        on_progress(start + len(chunk), len(threads))
+    spellings = {event_key(tree.event or ""): tree.event or "" for tree in reversed(trees)}
+    return Examples(
+        torch.cat(sources),
+        list(torch.cat(posts).split([len(thread) for thread in threads])),
+        [[post.parent for post in thread] for thread in threads],
+        np.array([bool(tree.is_rumour) for tree in trees]),
+        np.array([spellings[event_key(tree.event or "")] for tree in trees]),
+    )
+
+
+def _cached(reader: Reader, read: Callable[[Sequence[str]], Tensor], texts: list[str]) -> Tensor:
+    config = reader.config
+    encoders = config.source_encoders if read == reader.sources else config.reply_encoders
+    # A folder has no revision, so its files' sizes and dates stand in for one.
+    files = [file for e in encoders for file in sorted(Path(e.name).glob("*"))]
+    stamps = [(file.stat().st_size, file.stat().st_mtime) for file in files]
+    cues = None if read == reader.sources else config.cues
+    recipe = repr((encoders, stamps, cues, config.max_tokens, list(map(clean, texts))))
+    path = cache_folder() / "vectors" / f"{hashlib.sha256(recipe.encode()).hexdigest()}.safetensors"
+    with suppress(OSError, safetensors.SafetensorError):
+        return safetensors.torch.load_file(path)["vectors"].to(reader.device)
+    vectors = read(texts)
+    with suppress(OSError), replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save({"vectors": vectors}))
+    return vectors

@@ -1,0 +1,1 @@
+"""The live system: posts in, scores and alerts out."""

@@ -1,0 +1,145 @@
+"""Kafka through kafka-python: creating topics, producing, and reading outside a group."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
+from kafka.partitioner import murmur2
+
+from stream.messages import Delete, Input, Post
+from stream.settings import Settings
+from stream.store import Outgoing
+from ttt_core.errors import TttError
+
+READ_TIMEOUT = 30.0
+EVERYWHERE = b"ttt:every-partition"  # the key of a message that each partition has a copy of
+
+
+class Record(NamedTuple):
+    offset: int
+    key: bytes | None
+    value: bytes
+    time: float
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    id: str
+    partitions: int
+
+    def partition_of(self, thread_id: str) -> int:
+        """Where the Java client's default partitioner puts this key."""
+        return int(murmur2(thread_id.encode()) & 0x7FFFFFFF) % self.partitions
+
+    def address(self, message: Input) -> list[Outgoing]:
+        """A message goes to its thread's partition. One that names no thread goes to all."""
+        value = message.encode()
+        if isinstance(message, Post | Delete) and (thread := message.thread_id):
+            return [Outgoing(self.name, thread.encode(), value, self.partition_of(thread))]
+        return [Outgoing(self.name, EVERYWHERE, value, p) for p in range(self.partitions)]
+
+
+class Broker:
+    """A Kafka cluster that answers, and has ttt's topics."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.servers = [server.strip() for server in settings.broker.split(",")]
+        self.group = settings.namespace
+        self._options = {"bootstrap_servers": self.servers, "reconnect_backoff_max_ms": 1000}
+        try:
+            self._admin = KafkaAdminClient(**self._options, bootstrap_timeout_ms=3000)
+        except (KafkaError, ValueError, OSError):
+            raise TttError(
+                f"Cannot reach Kafka at {settings.broker}. "
+                "Start it (deploy/servers.sh start) or name another with --broker HOST:PORT."
+            ) from None
+        with self.explaining_failures():
+            self.posts = self._ensure(f"{self.group}.posts", settings.partitions)
+            # One partition gives the Alerter a single writer.
+            self.scores = self._ensure(f"{self.group}.scores", 1)
+            self.alerts = self._ensure(f"{self.group}.alerts", 1)
+            self.dead_letters = self._ensure(f"{self.group}.dead-letters", 1)
+
+    def send(self, messages: Iterable[Input]) -> None:
+        self.publish(copy for message in messages for copy in self.posts.address(message))
+
+    def publish(self, messages: Iterable[Outgoing]) -> None:
+        """Return once Kafka has confirmed every message."""
+        receipts = [
+            self._producer.send(m.topic, m.value, m.key, partition=m.partition) for m in messages
+        ]
+        self._producer.flush()
+        for receipt in receipts:
+            receipt.get()
+
+    def committed(self, topic: Topic, partition: int) -> int:
+        """The offset that the workers have acknowledged."""
+        wanted = TopicPartition(topic.name, partition)
+        found = self._admin.list_group_offsets({self.group: [wanted]})[self.group]
+        return max(0, int(found[wanted].offset)) if wanted in found else 0
+
+    def read(self, topic: Topic, partition: int, start: int, stop: int) -> Iterator[list[Record]]:
+        """Whatever Kafka still has of the offsets from `start` up to `stop`."""
+        wanted = TopicPartition(topic.name, partition)
+        with self._consumer() as consumer:
+            consumer.assign([wanted])
+            consumer.seek(wanted, start)
+            give_up = time.monotonic() + READ_TIMEOUT
+            while consumer.position(wanted) < stop:
+                if records := consumer.poll(timeout_ms=500).get(wanted):
+                    yield [_record(record) for record in records if record.offset < stop]
+                    give_up = time.monotonic() + READ_TIMEOUT
+                elif time.monotonic() > give_up:
+                    raise KafkaTimeoutError(f"no answer for {topic.name} partition {partition}")
+
+    @contextmanager
+    def follow(self, topics: Iterable[Topic], from_start: bool) -> Iterator[Iterator[Record]]:
+        """An endless stream of the topics' messages. It misses none sent after entry."""
+        wanted = [TopicPartition(t.name, p) for t in topics for p in range(t.partitions)]
+        with self._consumer() as consumer:
+            consumer.assign(wanted)
+            offsets = consumer.beginning_offsets if from_start else consumer.end_offsets
+            for partition, offset in offsets(wanted).items():
+                consumer.seek(partition, offset)
+            yield map(_record, consumer)
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaError as error:
+            raise TttError(
+                f"Kafka at {','.join(self.servers)} failed: {error}. Check the broker's log."
+            ) from None
+
+    def close(self) -> None:
+        if "_producer" in vars(self):
+            self._producer.close(timeout=5)
+        self._admin.close()
+
+    @cached_property
+    def _producer(self) -> KafkaProducer:
+        return KafkaProducer(**self._options, linger_ms=50, batch_size=2**18, metrics_enabled=False)
+
+    def _consumer(self) -> closing[KafkaConsumer]:
+        return closing(
+            KafkaConsumer(**self._options, enable_auto_commit=False, auto_offset_reset="earliest")
+        )
+
+    def _ensure(self, name: str, partitions: int) -> Topic:
+        if name not in self._admin.list_topics():
+            with suppress(TopicAlreadyExistsError):  # another process may be starting too
+                self._admin.create_topics({name: {"num_partitions": partitions}})
+            self._admin.wait_for_topics([name])
+        [found] = self._admin.describe_topics([name])
+        return Topic(name, str(found["topic_id"]), len(found["partitions"]))
+
+
+def _record(record: Any) -> Record:
+    return Record(record.offset, record.key, record.value or b"", record.timestamp / 1000)

@@ -1,0 +1,1 @@
+"""The two stages as Faust agents, over Kafka and Redis."""

@@ -1,0 +1,1 @@
+"""Recorded threads as a stream."""

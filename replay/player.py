@@ -1,0 +1,69 @@
+"""Plays recorded messages as batches: at full speed, or paced by their own times."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from stream.messages import Delete, Flush, Input, Post, Tick
+
+FIRST_BATCH = 32  # small at first, so that a person soon sees something
+BATCH = 4096
+TICK_EVERY = 0.25  # wall seconds between ticks, while a paced replay waits
+# PHEME's events lie months apart. A silence is cut short once it has outlasted both of these.
+LONG_SILENCE = 3600.0  # event seconds
+LONG_WAIT = 10.0  # wall seconds
+
+
+class Player:
+    def __init__(
+        self,
+        messages: Sequence[Post | Delete],
+        speed: float | None = None,
+        now: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self._messages = messages
+        self._speed = speed
+        self._now = now
+        self._sleep = sleep
+        # Its own clock keeps a replay's ticks off other threads. The same input gets the same
+        # one, so that playing it again finishes what a killed run left waiting.
+        self._clock = hashlib.sha256(messages[0].encode()).hexdigest()[:12]
+
+    @property
+    def flush(self) -> Flush:
+        return Flush(replay=self._clock)
+
+    def __iter__(self) -> Iterator[list[Input]]:
+        yield from self._paced(self._speed) if self._speed else self._at_full_speed()
+        yield [self.flush]
+
+    def _at_full_speed(self) -> Iterator[list[Input]]:
+        start, size = 0, FIRST_BATCH
+        while start < len(self._messages):
+            yield [self._stamped(message) for message in self._messages[start : start + size]]
+            start, size = start + size, min(2 * size, BATCH)
+
+    def _paced(self, speed: float) -> Iterator[list[Input]]:
+        batch: list[Input] = []
+        due, previous = self._now(), None
+        for message in self._messages:
+            at = message.at.timestamp() if message.at else previous or 0.0
+            previous = at if previous is None else previous
+            began = due
+            due += min((at - previous) / speed, max(LONG_SILENCE / speed, LONG_WAIT))
+            if batch and (self._now() < due or len(batch) == BATCH):
+                yield batch
+                batch = []
+            while (wait := due - self._now()) > 0:
+                self._sleep(min(wait, TICK_EVERY))
+                reached = previous + (self._now() - began) * speed
+                if wait > TICK_EVERY and reached < at:
+                    yield [Tick(replay=self._clock, at=datetime.fromtimestamp(reached, UTC))]
+            batch.append(self._stamped(message))
+            previous = at
+        yield batch
+
+    def _stamped(self, message: Post | Delete) -> Post | Delete:
+        return message.model_copy(update={"replay": self._clock})

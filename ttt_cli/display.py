@@ -1,0 +1,110 @@
+"""What a person sees. Results go to standard output, and progress to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Column, Table
+from rich.text import Text
+
+from replay.summary import Summary
+from stream.messages import Alert, Score
+from ttt_cli.terminal import printable
+
+MEANING = "A score estimates an unverified claim, not a false one. It is a lead for a person."
+LOG_EVERY = 10.0  # seconds between lines of progress, where there is no terminal to draw on
+BARS = "▁▂▃▄▅▆▇█"
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def note(text: str) -> None:
+    err.print(printable(text), style="dim", soft_wrap=True)
+
+
+@contextmanager
+def progress(task: str, quiet: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes how much is done, and of how much."""
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=out if out.is_terminal else err,  # alerts must print above the bar, not through it
+        transient=True,
+        redirect_stdout=False,
+        disable=quiet or not err.is_terminal,
+    )
+    row = bar.add_task(task, total=None)
+    logged = time.monotonic()
+
+    def advance(done: int, total: int) -> None:
+        nonlocal logged
+        bar.update(row, completed=done, total=total)
+        if bar.disable and not quiet and time.monotonic() - logged > LOG_EVERY:
+            note(f"{task}: {done:,} of {total:,}")
+            logged = time.monotonic()
+
+    if bar.disable:
+        yield advance
+    else:
+        with bar:
+            yield advance
+
+
+def print_json(outputs: Iterable[Score | Alert]) -> None:
+    sys.stdout.writelines(output.model_dump_json(ensure_ascii=True) + "\n" for output in outputs)
+    sys.stdout.flush()
+
+
+def print_line(output: Score | Alert) -> None:
+    if isinstance(output, Score):
+        kind, style = "provisional" if output.provisional else f"window {output.window}", "dim"
+    else:
+        kind, style = ("ALERT", "bold red") if output.state == "firing" else ("resolved", "green")
+    line = Text.assemble(
+        (f"{output.at:%Y-%m-%d %H:%M:%S} ", "dim"),
+        (f"{kind:<11} {output.probability:.2f} ", style),
+        (f"{_posts(output.posts):>9}  {printable(output.thread_id)}  ", "dim"),
+        printable(output.source.text, 280) if output.source else "",
+    )
+    if out.is_terminal:
+        line.truncate(out.width, overflow="ellipsis")
+    out.print(line, soft_wrap=True)
+
+
+def print_summary(summary: Summary, seconds: float) -> None:
+    table = Table(
+        Column("Score", justify="right"),
+        Column("Over time", no_wrap=True),
+        Column("Posts", justify="right"),
+        Column("Alert"),
+        Column("Source post", ratio=1),
+        box=box.SIMPLE_HEAD,
+        expand=True,
+    )
+    for thread in summary.highest(10):
+        history = thread.history[:: 1 + len(thread.history) // 11]
+        table.add_row(
+            f"{thread.history[-1]:.2f}",
+            "".join(BARS[min(int(p * len(BARS)), len(BARS) - 1)] for p in history),
+            str(thread.posts),
+            thread.alert,
+            Text(printable(thread.text, 140)),
+        )
+    if table.rows:
+        out.print(table)
+    out.print(
+        f"{_posts(summary.posts)} in {len(summary.threads):,} threads gave {summary.scores:,} "
+        f"scores and {summary.fired:,} alerts ({summary.resolved:,} resolved), in {seconds:.1f} s "
+        f"({summary.posts / seconds:,.0f} posts/s).",
+        soft_wrap=True,
+    )
+    out.print(MEANING, style="dim", soft_wrap=True)
+
+
+def _posts(count: int) -> str:
+    return f"{count:,} post" + "s" * (count != 1)

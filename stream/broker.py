@@ -8,7 +8,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
+from kafka.errors import (
+    CoordinatorNotAvailableError,
+    KafkaError,
+    KafkaTimeoutError,
+    TopicAlreadyExistsError,
+)
 from kafka.partitioner import murmur2
 
 from stream.messages import Delete, Input, Post
@@ -79,9 +84,12 @@ class Broker:
             receipt.get()
 
     def committed(self, topic: Topic, partition: int) -> int:
-        """The offset that the workers have acknowledged."""
+        """An offset up to which the workers have acknowledged."""
         wanted = TopicPartition(topic.name, partition)
-        found = self._admin.list_group_offsets({self.group: [wanted]})[self.group]
+        try:
+            found = self._admin.list_group_offsets({self.group: [wanted]})[self.group]
+        except CoordinatorNotAvailableError:  # as on a cluster that no group has used yet
+            return 0
         return max(0, int(found[wanted].offset)) if wanted in found else 0
 
     def read(self, topic: Topic, partition: int, start: int, stop: int) -> Iterator[list[Record]]:

@@ -44,6 +44,10 @@ def read_tar(path: Path) -> Recording:
                 place = LAYOUT.search(member.name)
                 if place and (content := archive.extractfile(member)):
                     yield place, content.read(MAX_FILE_BYTES)
+            # tarfile stops quietly at a header that is missing or damaged.
+            rest = archive.fileobj.read(MAX_FILE_BYTES)
+            if rest.strip(b"\0") or archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+                raise tarfile.ReadError("it has no end mark")
 
     return _collect(files())
 

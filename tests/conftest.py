@@ -1,0 +1,68 @@
+import os
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import redis
+
+from stream.broker import Broker
+from stream.settings import Settings
+from tests.servers import ROOT, Servers
+from tests.threads import scrambled
+from ttt_core.files import load_model
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """No test sees the developer's settings or cache, or can download PHEME."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("TTT_")]:
+            patch.delenv(name)
+        patch.setenv("TTT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TTT_PHEME_URL", "http://127.0.0.1:1/")
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def touchy_model(model):
+    return scrambled(model, k=4, layers=2)
+
+
+@pytest.fixture(scope="session")
+def pheme_archive():
+    default = ROOT.parent / "shared/data/pheme-five-events.tar.xz"
+    path = ROOT / Path(os.environ.get("PHEME_ARCHIVE", default))
+    if not path.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set PHEME_ARCHIVE to PHEME's path")
+    return path
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    with Servers(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture
+def settings(servers):
+    namespace = f"test-{uuid.uuid4().hex[:8]}"
+    return Settings(broker=servers.broker, redis=servers.redis, namespace=namespace, partitions=3)
+
+
+@pytest.fixture
+def broker(settings):
+    with closing(Broker(settings)) as connected:
+        yield connected
+
+
+@pytest.fixture
+def redis_client(settings):
+    with redis.Redis.from_url(settings.redis) as client:
+        yield client

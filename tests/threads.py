@@ -1,0 +1,135 @@
+"""Made-up threads, and a plain statement of the rules to hold the stream against."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import torch
+
+from stream.alerter import Alerter, Subscription
+from stream.detector import Detector
+from stream.embedded import Pipeline
+from stream.messages import Flush, Post, Score
+from ttt_core.config import NetworkConfig
+from ttt_core.model import Model
+from ttt_core.network import Network
+from ttt_core.steps import Tree
+
+START = datetime(2015, 1, 7, 12, tzinfo=UTC)
+WAIT = 60
+WORDS = re.findall(
+    r"\S+",
+    "is this true ? source please fake omg police say bridge closed 12 reports thank you ! not "
+    "we hope they are safe #harbour @someone https://example.org/a lol apparently 🔥",
+)
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def post(id, thread="t", parent=None, seconds=0, text=None, **more):
+    text = f"is {id} true?" if text is None else text
+    return Post(
+        id=id, thread_id=thread, parent_id=parent, created_at=at(seconds), text=text, **more
+    )
+
+
+def random_posts(random, threads=4, most=30, events=(None, "ferguson", "sydneysiege")):
+    """In time order. Some parents are missing, later than their reply, or the post itself."""
+    posts = []
+    for thread in (f"t{n}" for n in range(threads)):
+        seconds = random.uniform(0, 300)
+        ids = [thread, *(f"{thread}-{n}" for n in range(random.randrange(most)))]
+        for index, id in enumerate(ids):
+            earlier = ids[max(0, index - 3) : index]
+            parent = random.choice([thread, *earlier, *earlier, random.choice(ids), "gone", None])
+            text = " ".join(random.choices(WORDS, k=random.randrange(12)))
+            event = random.choice(events) if id == thread else None
+            posts.append(post(id, thread, parent, round(seconds), text, event=event))
+            seconds += random.choice([0, 1, 5, 20, 90])
+    return sorted(posts, key=lambda post: post.created_at)
+
+
+def disturbed(posts, random):
+    """With some sources late, and some posts sent again, altered."""
+    posts = list(posts)
+    for source in [post for post in posts if post.is_source and random.random() < 0.5]:
+        index = posts.index(source)
+        posts.insert(index + random.randrange(40), posts.pop(index))
+    for repeat in random.sample(posts, len(posts) // 4):
+        place = random.randint(posts.index(repeat) + 1, len(posts))
+        posts.insert(place, repeat.model_copy(update={"text": "a later copy"}))
+    return posts
+
+
+def random_batches(messages, random):
+    while messages:
+        size = random.choice([1, 2, 7, 50])
+        yield messages[:size]
+        messages = messages[size:]
+
+
+@dataclass
+class PlainPost:
+    text: str
+    parent: int
+    state: bytes = b""
+
+
+def plain_trees(posts):
+    """Each post counts once, the source comes first, and an unknown parent is the source."""
+    first = {}
+    for post in posts:
+        first.setdefault((post.thread_id, post.id), post)
+    trees = {}
+    for source in (post for post in first.values() if post.is_source):
+        numbers, nodes = {source.id: 0}, [PlainPost(source.text, 0)]
+        for reply in first.values():
+            if reply.thread_id == source.id and reply is not source:
+                nodes.append(PlainPost(reply.text, numbers.get(reply.parent_id, 0)))
+                numbers[reply.id] = len(numbers)
+        trees[source.id] = Tree(source.id, source.event, nodes)
+    return trees
+
+
+def scrambled(model, k, layers):
+    """The real reader with random networks, in which any wrong link or state moves the score."""
+    config = NetworkConfig(k=k, layers=layers, width=16)
+    card = model.card.model_copy(update={"network": config})
+    torch.manual_seed(k)
+    networks = {}
+    for weights in card.weights:
+        networks[weights.name] = network = Network(config, card.source_width, card.post_width)
+        for name, parameter in network.named_parameters():
+            if not name.startswith("probe"):
+                torch.nn.init.normal_(parameter, std=0.3)
+    return Model(card, model.reader, networks)
+
+
+def pipeline(model, store=None, fire_at=0.6, clear_below=0.45):
+    return Pipeline(Detector(model, WAIT), Alerter(Subscription(fire_at, clear_below)), store)
+
+
+def scores_of(outputs):
+    return [output for output in outputs if isinstance(output, Score)]
+
+
+def run(model, messages):
+    return scores_of(pipeline(model).process([*messages, Flush()]))
+
+
+def assert_same(got, expected):
+    """The same messages by id, their probabilities within 1e-4. Either may be models or dicts."""
+    got, expected = (
+        {
+            fields["id"]: fields
+            for fields in (m if isinstance(m, dict) else m.model_dump(mode="json") for m in side)
+        }
+        for side in (got, expected)
+    )
+    assert expected
+    assert got.keys() == expected.keys()
+    for id, fields in expected.items():
+        assert got[id] == fields | {"probability": pytest.approx(fields["probability"], abs=1e-4)}

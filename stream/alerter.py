@@ -1,7 +1,7 @@
 """The second stage: scores in, alerts out."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,14 +11,21 @@ from stream.messages import Alert, Ended, Finding, Source
 from stream.store import Key
 from stream.transaction import Transaction
 
+CLEAR_SHARE = 0.75
+MIN_GAP = 0.01
+
 
 @dataclass(frozen=True)
 class Subscription:
     """Fires at `fire_at` and resolves only below `clear_below`, so that an alert cannot flap."""
 
-    fire_at: float
-    clear_below: float
+    fire_at: float | None = None  # None takes the threshold that came with the score's weights
+    clear_below: float | None = None
     name: str = "all"
+
+    def thresholds(self, default: float) -> tuple[float, float]:
+        fire_at = self.fire_at or max(default, (self.clear_below or 0) + MIN_GAP)
+        return fire_at, CLEAR_SHARE * fire_at if self.clear_below is None else self.clear_below
 
 
 class Watched(Struct, omit_defaults=True):
@@ -33,7 +40,10 @@ class Watched(Struct, omit_defaults=True):
 
 
 class Alerter:
-    def __init__(self, subscription: Subscription) -> None:
+    def __init__(
+        self, subscription: Subscription, default_threshold: Callable[[str], float]
+    ) -> None:
+        self._default_threshold = default_threshold
         self._subscription = subscription
 
     def process(self, findings: Sequence[Finding], transaction: Transaction) -> list[Alert]:
@@ -49,12 +59,13 @@ class Alerter:
 
     def _judge(self, thread: Watched, finding: Finding) -> Alert | None:
         rule = self._subscription
+        fire_at, clear_below = rule.thresholds(self._default_threshold(thread.model))
         if rule.name in thread.firing:
             if isinstance(finding, Ended):
                 return self._alert(thread.firing.pop(rule.name), thread, finding, finding.reason)
-            if finding.probability < rule.clear_below:
+            if finding.probability < clear_below:
                 return self._alert(thread.firing.pop(rule.name), thread, finding, "fell")
-        elif not isinstance(finding, Ended) and finding.probability >= rule.fire_at:
+        elif not isinstance(finding, Ended) and finding.probability >= fire_at:
             # Named after the score that fired it, so that a second run gives the same id.
             alert_id = hashlib.sha256(f"{rule.name}\n{finding.id}".encode()).hexdigest()[:20]
             thread.firing[rule.name] = alert_id

@@ -30,17 +30,14 @@ class Settings(BaseSettings):
     model: Path | None = None
     device: str = "cpu"
     max_wait: float = Field(60, gt=0, le=86_400)
-    fire_at: float = Field(0.7, gt=0, le=1)
+    fire_at: float | None = Field(None, gt=0, le=1)
     clear_below: float | None = Field(None, ge=0, lt=1)
     pheme_url: str = "https://ndownloader.figshare.com/files/11767817"
 
     def subscription(self) -> Subscription:
-        clear_below = 0.75 * self.fire_at if self.clear_below is None else self.clear_below
-        if clear_below >= self.fire_at:
-            raise TttError(
-                f"clear_below ({clear_below}) is not under fire_at ({self.fire_at}). Lower it."
-            )
-        return Subscription(self.fire_at, clear_below)
+        if self.fire_at and self.clear_below and self.clear_below >= self.fire_at:
+            raise TttError(f"clear_below is not under fire_at ({self.fire_at}). Lower it.")
+        return Subscription(self.fire_at, self.clear_below)
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:

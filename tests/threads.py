@@ -109,7 +109,8 @@ def scrambled(model, k, layers):
 
 
 def pipeline(model, store=None, fire_at=0.6, clear_below=0.45):
-    return Pipeline(Detector(model, WAIT), Alerter(Subscription(fire_at, clear_below)), store)
+    alerter = Alerter(Subscription(fire_at, clear_below), model.default_threshold)
+    return Pipeline(Detector(model, WAIT), alerter, store)
 
 
 def scores_of(outputs):

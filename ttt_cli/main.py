@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ttt_cli import live, play, research
+from ttt_cli import live, measure, play, train
 from ttt_cli.terminal import printable
 from ttt_core.errors import TttError
 
@@ -19,7 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, passwords among them
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (play.demo, play.replay, live.worker, live.watch, research.train):
+for command in (
+    play.demo,
+    play.replay,
+    live.worker,
+    live.watch,
+    train.train,
+    measure.evaluate,
+    measure.backtest,
+):
     app.command()(command)
 
 

@@ -39,7 +39,7 @@ Redis = Annotated[str | None, Option(metavar="URL", help="Default: redis://127.0
 Namespace = Annotated[
     str | None, Option(help="Prefix of the topics, the group and the Redis keys. Default: ttt.")
 ]
-FireAt = Annotated[float | None, Option(help="Alert at this probability.")]
+FireAt = Annotated[float | None, Option(help="Alert at this probability. Default: the model's.")]
 ClearBelow = Annotated[float | None, Option(help="Resolve an alert below this probability.")]
 MaxWait = Annotated[
     float | None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from replay.download import PHEME, download
 from replay.readers import read
@@ -10,6 +11,10 @@ from stream.alerter import Alerter
 from stream.detector import Detector
 from stream.settings import Settings
 from ttt_cli import display
+from ttt_core.errors import TttError
+
+if TYPE_CHECKING:
+    from ttt_core.model import Model
 
 SKIPS_SHOWN = 5
 
@@ -37,9 +42,21 @@ def open_recording(
     return recording
 
 
-def build_stages(settings: Settings, quiet: bool = False) -> tuple[Detector, Alerter]:
-    alerter = Alerter(settings.subscription())
+def require_labels(recording: Recording) -> None:
+    if not recording.is_rumour.keys() & recording.sources.keys():
+        raise TttError(
+            'No thread has a label. Use PHEME, or give source posts a "label": '
+            '"rumour" or "non-rumour".'
+        )
+
+
+def open_model(settings: Settings, quiet: bool = False) -> "Model":
     with display.progress("Loading the model (the first run downloads its encoders)", quiet):
         from ttt_core.files import load_model
 
-        return Detector(load_model(settings.model, settings.device), settings.max_wait), alerter
+        return load_model(settings.model, settings.device)
+
+
+def build_stages(settings: Settings, quiet: bool = False) -> tuple[Detector, Alerter]:
+    subscription, model = settings.subscription(), open_model(settings, quiet)
+    return Detector(model, settings.max_wait), Alerter(subscription, model.default_threshold)

@@ -22,13 +22,14 @@ class Encoder(Strict):
 class ReaderConfig(Strict):
     source_encoders: tuple[Encoder, ...] = Field(
         (
-            Encoder(name="FacebookAI/roberta-base", layers=8),
-            Encoder(name="sentence-transformers/all-MiniLM-L6-v2", layers=4),
+            Encoder(name="FacebookAI/roberta-base", layers=10),
+            Encoder(name="sentence-transformers/all-MiniLM-L6-v2", layers=5),
         ),
         min_length=1,
     )
     reply_encoders: tuple[Encoder, ...] = ()
     max_tokens: int = Field(96, ge=8, le=512)
+    languages: tuple[str, ...] = ("en",)
     cues: dict[str, tuple[str, ...]]  # kept with the weights, which mean nothing without them
 
 
@@ -51,6 +52,7 @@ class Weights(Strict):
     name: str = Field(pattern=r"^[\w-]+$")
     events: tuple[str, ...]  # those that it was trained or calibrated on
     threads: int
+    fire_at: float = Field(gt=0, le=1)  # the default threshold, chosen on those events
     sha256: str = ""
 
 

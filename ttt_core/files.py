@@ -10,7 +10,7 @@ import torch
 from pydantic import ValidationError
 
 from ttt_core.cache import replacing
-from ttt_core.config import Card
+from ttt_core.config import Card, Weights
 from ttt_core.errors import TttError, explain
 from ttt_core.model import Model
 from ttt_core.network import Network
@@ -54,10 +54,7 @@ def load_model(folder: Path | None = None, device: str = "cpu") -> Model:
         folder = folder.parent
     card = read_card(folder)
     place = find_device(device)
-    networks = {
-        weights.name: _load_network(folder / f"{weights.name}.safetensors", weights.sha256, card)
-        for weights in card.weights
-    }
+    networks = {weights.name: _load_network(folder, weights, card) for weights in card.weights}
     reader = Reader(card.reader, place)
     if (reader.source_width, reader.post_width) != (card.source_width, card.post_width):
         raise TttError(f"The encoders in {folder / CARD} do not fit its weights. {REMEDY}")
@@ -84,14 +81,15 @@ def find_device(name: str) -> torch.device:
         raise TttError(f"There is no device {name!r} here. Use --device cpu.") from None
 
 
-def _load_network(path: Path, sha256: str, card: Card) -> Network:
+def _load_network(folder: Path, weights: Weights, card: Card) -> Network:
+    path = folder / f"{weights.name}.safetensors"
     try:
         content = path.read_bytes()
     except OSError as error:
         raise TttError(f"Cannot read the model file {path}: {error.strerror}. {REMEDY}") from None
-    if _digest(content) != sha256:
+    if _digest(content) != weights.sha256:
         raise TttError(f"The model file {path} is broken: its checksum is wrong. {REMEDY}")
-    network = Network(card.network, card.source_width, card.post_width)
+    network = Network(card.network, card.source_width, card.post_width, weights.threads)
     try:
         network.load_state_dict(safetensors.torch.load(content))
     except (RuntimeError, safetensors.SafetensorError):

@@ -13,6 +13,7 @@ from ttt_core.config import Card
 from ttt_core.network import Memory, Network
 from ttt_core.reader import Reader
 from ttt_core.steps import Step, StepResult, Tree, TreePost
+from ttt_core.text import fingerprint
 from ttt_core.windows import Layout, Stretch, context_of
 
 STORED_FLOAT = np.dtype("<f4")
@@ -30,6 +31,15 @@ class Model:
 
     def weights_for(self, event: str | None) -> str:
         return f"{self.version}/{self._weights_for(event).name}"
+
+    def default_threshold(self, weights: str) -> float:
+        """Weights of another model, which a worker beside us may run, get our live ones'."""
+        own = (w for w in self.card.weights if weights == f"{self.version}/{w.name}")
+        return next(own, self.card.weights[0]).fire_at
+
+    def has_seen(self, thread_id: str, source: str, event: str | None) -> bool:
+        """Whether the weights that would score this thread were trained on it."""
+        return fingerprint(thread_id, source) in self._networks[self.weights_for(event)].trained_on
 
     def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
         return context_of(start, [post.parent for post in posts], self.k)

@@ -49,8 +49,11 @@ class Network(nn.Module):
     post_mean: Tensor
     post_scale: Tensor
     blend: Tensor
+    trained_on: Tensor
 
-    def __init__(self, config: NetworkConfig, source_width: int, post_width: int) -> None:
+    def __init__(
+        self, config: NetworkConfig, source_width: int, post_width: int, threads: int = 0
+    ) -> None:
         super().__init__()
         self.config = config
         width = config.width
@@ -65,6 +68,7 @@ class Network(nn.Module):
         self.gru = nn.GRUCell(width, width)
         self.head = nn.Linear(width, 1)
         self.register_buffer("blend", torch.tensor([1.0, 1.0, 0.0]))  # source, replies, bias
+        self.register_buffer("trained_on", torch.zeros(threads, dtype=torch.int64))  # fingerprints
         nn.init.zeros_(self.attend.weight)
         nn.init.zeros_(self.head.weight)
 

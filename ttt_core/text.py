@@ -1,5 +1,6 @@
 """Cleans a post's text for the readers."""
 
+import hashlib
 import re
 
 MAX_CHARACTERS = 1000  # more than the encoders' tokens cover
@@ -14,3 +15,9 @@ def clean(text: str) -> str:
     text = _ADDRESSEES.sub("", text[: 4 * MAX_CHARACTERS])
     text = _MENTION.sub("@user", _LINK.sub("http", text))
     return " ".join(text.split())[:MAX_CHARACTERS]
+
+
+def fingerprint(thread_id: str, source: str) -> int:
+    """Recognises a training thread, and keeps nothing of it. A short id may be another's too."""
+    identity = thread_id if len(thread_id) >= 16 else f"{thread_id} {clean(source)}"
+    return int.from_bytes(hashlib.blake2b(identity.encode(), digest_size=7).digest())

@@ -42,4 +42,6 @@ def _read_line(line: str, recording: Recording) -> Post | Delete:
         label = "".join(filter(str.isalnum, str(fields.get("label")).lower()))
         if label in LABELS:
             recording.is_rumour.setdefault(message.id, LABELS[label])
+        elif label not in ("none", ""):  # true and false could as well mean the claim's truth
+            recording.skipped.append(f"the label of {message.id}: write rumour or non-rumour")
     return message

@@ -44,12 +44,26 @@ def test_a_post_cannot_drive_the_terminal(tmp_path):
     assert not set(output) & set("\x1b\x07\x9b\u202e")
 
 
-def test_a_trained_model_can_be_replayed(tmp_path):
+@pytest.fixture
+def labelled(tmp_path):
     rows = [json.loads(line) for line in STORY.read_text().splitlines()]
     rumours = {"tanker", "water", "arrest", "bridge"}
     rows = [row | {"label": "rumour" if row["id"] in rumours else "non-rumour"} for row in rows]
     (tmp_path / "posts").write_text("\n".join(map(json.dumps, rows)))
-    train = ["train", tmp_path / "posts", "--out", tmp_path / "model", "--k", "3"]
+    return tmp_path / "posts"
+
+
+def test_evaluate_and_backtest_take_a_users_own_labels(labelled, tmp_path):
+    table = ttt("evaluate", labelled, "--plots", tmp_path / "plots").stdout
+    for words in ("8 threads with a reply", "TF-IDF", "source post only", "15 minutes", "pooled"):
+        assert words in table
+    assert len(list((tmp_path / "plots").glob("*.png"))) == 2
+    report = json.loads(ttt("backtest", labelled, "--threshold", "0.001", "--json").stdout)
+    assert [report["thresholds"][1][name] for name in ("precision", "recall")] == [50, 100]
+
+
+def test_a_trained_model_can_be_replayed_but_not_evaluated_on_its_own_threads(labelled, tmp_path):
+    train = ["train", labelled, "--out", tmp_path / "model", "--k", "3"]
     small = "sentence-transformers/all-MiniLM-L6-v2"
     ttt(*train, "--source-encoder", f"{small}:1", "--reply-encoder", f"{small}:0")
 
@@ -57,6 +71,8 @@ def test_a_trained_model_can_be_replayed(tmp_path):
     closed = [line for line in map(json.loads, lines) if line.get("provisional") is False]
     assert {line["posts"] for line in closed} == {3, 6, 9, 12, 15}
     assert_one_line(ttt(*train, check=False), "already holds a model", "--overwrite")
+    done = ttt("evaluate", labelled, "--model", tmp_path / "model", check=False)
+    assert_one_line(done, "trained on every one", "Use other threads")
 
 
 def assert_one_line(done, cause, remedy):

@@ -53,7 +53,8 @@ def test_nothing_of_a_held_out_event_reaches_its_weights(examples, model):
         sources=examples.sources + torch.tensor(held_out)[:, None],
         posts=[posts + int(shift) for posts, shift in zip(examples.posts, held_out, strict=True)],
     )
-    (_, clean), (_, other) = trained(examples, model), trained(poisoned, model)
+    (card, clean), (other_card, other) = trained(examples, model), trained(poisoned, model)
+    assert card.weights_for("a").fire_at == other_card.weights_for("a").fire_at
     assert same_weights(clean["without-a"], other["without-a"])
     assert not same_weights(clean["without-b"], other["without-b"])
 

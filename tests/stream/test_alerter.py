@@ -18,7 +18,9 @@ def scores(probabilities):
 
 
 def alerts(findings):
-    return Alerter(Subscription(0.7, 0.5)).process(findings, Transaction(MemoryStore()))
+    return Alerter(Subscription(clear_below=0.5), lambda weights: 0.7).process(
+        findings, Transaction(MemoryStore())
+    )
 
 
 def test_an_alert_cannot_flap():

@@ -15,7 +15,7 @@ from ttt_core.cache import cache_folder, replacing
 from ttt_core.config import event_key
 from ttt_core.reader import Reader
 from ttt_core.steps import Tree
-from ttt_core.text import clean
+from ttt_core.text import clean, fingerprint
 from ttt_core.windows import Layout, Stretch
 
 MAX_POSTS = 64  # training reads no further into a thread; 97% of PHEME's end sooner
@@ -29,6 +29,7 @@ class Examples:
     parents: list[list[int]]
     labels: np.ndarray  # [T] True for a rumour
     events: np.ndarray  # [T] empty for a thread that names none
+    fingerprints: np.ndarray  # [T]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,15 +42,17 @@ class Examples:
             [self.parents[row] for row in rows],
             self.labels[rows],
             self.events[rows],
+            self.fingerprints[rows],
         )
 
     def inputs(self, k: int) -> tuple[Tensor, Tensor, Layout]:
         stretches = [Stretch(0, parents) for parents in self.parents]
         return self.sources, torch.cat(self.posts), Layout.of(stretches, k, self.sources.device)
 
-    def balancing_weights(self) -> np.ndarray:
-        """[T], mean 1. Each class of each event weighs the same, so a topic predicts nothing."""
-        return equal_group_weights(np.char.add(self.events, self.labels.astype(str)))
+
+def balancing_weights(events: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[T], mean 1. Each class of each event weighs the same, so a topic predicts nothing."""
+    return equal_group_weights(np.char.add(events, labels.astype(str)))
 
 
 def equal_group_weights(groups: np.ndarray) -> np.ndarray:
@@ -74,6 +77,7 @@ def read_examples(
         [[post.parent for post in thread] for thread in threads],
         np.array([bool(tree.is_rumour) for tree in trees]),
         np.array([spellings[event_key(tree.event or "")] for tree in trees]),
+        np.array([fingerprint(tree.id, tree.posts[0].text) for tree in trees]),
     )
 
 

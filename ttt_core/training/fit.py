@@ -15,23 +15,24 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ttt_core.config import NetworkConfig
 from ttt_core.network import Network
-from ttt_core.training.examples import Examples
+from ttt_core.training.examples import Examples, balancing_weights
 
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    epochs: int = 2
+    epochs: int = 3
     batch_threads: int = 64
     rate: float = 3e-3
     attention_rate: float = 3e-4  # attention overfits far sooner than the rest
-    weight_decay: float = 0.1
+    weight_decay: float = 2.0
     probe_penalty: float = 2.0
 
 
 def fit_network(examples: Examples, config: NetworkConfig, recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
-    network = Network(config, examples.sources.shape[1], examples.posts[0].shape[1])
+    network = Network(config, examples.sources.shape[1], examples.posts[0].shape[1], len(examples))
+    network.trained_on.copy_(torch.from_numpy(np.sort(examples.fingerprints)))
     network.to(examples.sources.device)
     _fit_probe(network, examples, recipe)
     with_replies = np.array([len(parents) > 1 for parents in examples.parents])
@@ -44,7 +45,7 @@ def _fit_probe(network: Network, examples: Examples, recipe: Recipe) -> None:
     scaler = StandardScaler()
     vectors = scaler.fit_transform(examples.sources.cpu().numpy())
     probe = LogisticRegression(C=1 / (recipe.probe_penalty * len(examples)), max_iter=500)
-    probe.fit(vectors, examples.labels, examples.balancing_weights())
+    probe.fit(vectors, examples.labels, balancing_weights(examples.events, examples.labels))
     weight = probe.coef_ / scaler.scale_  # so that the stream need not standardise
     network.probe.weight.copy_(torch.from_numpy(weight))
     network.probe.bias.copy_(torch.from_numpy(probe.intercept_ - weight @ scaler.mean_))
@@ -56,7 +57,7 @@ def _fit_replies(network: Network, examples: Examples, recipe: Recipe) -> None:
     network.post_scale.copy_(replies.std(0, correction=0) + 0.02)  # or a rare cue would shout
 
     labels = replies.new_tensor(examples.labels)
-    weights = replies.new_tensor(examples.balancing_weights())
+    weights = replies.new_tensor(balancing_weights(examples.events, examples.labels))
     random = np.random.default_rng(recipe.seed)
     count = max(1, len(examples) // recipe.batch_threads)
     batches = np.array_split(random.permutation(len(examples)), count)

@@ -17,16 +17,14 @@ from ttt_core.network import Network
 from ttt_core.steps import Tree
 from ttt_core.training.examples import Examples, equal_group_weights
 from ttt_core.training.fit import Recipe, fit_network
+from ttt_core.training.splits import held_out_folds
 
 MAX_INNER_FOLDS = 5
+ALERT_PRECISION = 0.75  # what default alerts aim for
+ALERT_RECALL = 0.5
 
 
 def check_trainable(trees: Sequence[Tree]) -> None:
-    if not trees:
-        raise TttError(
-            'No thread has a label. Use PHEME, or give source posts a "label": '
-            '"rumour" or "non-rumour".'
-        )
     events = {event_key(tree.event or "") for tree in trees}
     for held_out in [None, *sorted(events - {""})]:
         rest = [tree.is_rumour for tree in trees if event_key(tree.event or "") != held_out]
@@ -51,9 +49,9 @@ def train(
         folds[f"without-{event_key(event)}"] = examples.events != event
     networks, weights = {}, []
     for name, rows in folds.items():
-        networks[name] = trainer.calibrated(rows)
+        networks[name], fire_at = trainer.calibrated(rows)
         events = tuple(sorted(set(examples.events[rows].tolist()) - {""}))
-        weights.append(Weights(name=name, events=events, threads=int(rows.sum())))
+        weights.append(Weights(name=name, events=events, threads=int(rows.sum()), fire_at=fire_at))
         on_progress(len(networks), len(folds))
     card = Card(
         reader=reader,
@@ -73,40 +71,50 @@ class _Trainer:
         self._recipe = recipe
         self._fitted: dict[bytes, Network] = {}  # folds share many of their inner networks
 
-    def calibrated(self, rows: np.ndarray) -> Network:
+    def calibrated(self, rows: np.ndarray) -> tuple[Network, float]:
+        """A network for these threads, and its default alert threshold."""
+        examples = self._examples[rows]
+        evidence, thread = self._held_out_evidence(rows)
+        # Each event weighs the same, each thread within it, and each moment of a thread.
+        share = equal_group_weights(examples.events)[thread] / np.bincount(thread)[thread]
+        fitted = LogisticRegression().fit(evidence, examples.labels[thread], share)
+        # A path that misleads on held-out threads is switched off, never trusted backwards.
+        blend = np.array([*fitted.coef_[0].clip(min=0), *fitted.intercept_])
+        network = copy.deepcopy(self._fit(rows))
+        network.blend.copy_(torch.from_numpy(blend))
+
+        peaks = np.zeros(len(examples))
+        np.maximum.at(peaks, thread, 1 / (1 + np.exp(-evidence @ blend[:2] - blend[2])))
+        return network, _alert_threshold(peaks, examples.labels)
+
+    def _held_out_evidence(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """After each post: both paths' logits [N, 2], and its thread's place in `rows` [N]."""
+        examples = self._examples[rows]
         evidence, threads = [], []
-        for held_out in self._inner_folds(rows):
-            sources, posts, layout = self._examples[held_out].inputs(self._config.k)
-            inner = self._fit(rows & ~held_out)
+        for held_out in held_out_folds(examples.events, examples.labels, MAX_INNER_FOLDS):
+            known = rows.copy()
+            known[rows] = ~held_out
+            inner = self._fit(known)
+            sources, posts, layout = examples[held_out].inputs(self._config.k)
             with torch.no_grad():
                 output = inner.whole_threads(sources, posts, layout)
             source_logits = output.memory.source_logit[layout.thread, 0]
             evidence.append(torch.stack([source_logits, output.reply_logits], 1).cpu().numpy())
             threads.append(np.flatnonzero(held_out)[layout.thread.cpu().numpy()])
-
-        # Each event weighs the same, each thread within it, and each moment of a thread.
-        thread = np.concatenate(threads)
-        share = equal_group_weights(self._examples.events)[thread] / np.bincount(thread)[thread]
-        blend = LogisticRegression().fit(
-            np.concatenate(evidence), self._examples.labels[thread], share
-        )
-        network = copy.deepcopy(self._fit(rows))
-        network.blend.copy_(torch.tensor([*blend.coef_[0].clip(min=0), *blend.intercept_]))
-        return network
-
-    def _inner_folds(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Whole events where that leaves both classes to learn from; else slices of each class."""
-        labels = self._examples.labels
-        fold = np.full(len(rows), -1)
-        fold[rows] = np.unique(self._examples.events[rows], return_inverse=True)[1]
-        fold[rows] %= MAX_INNER_FOLDS
-        if any(len(set(labels[rows & (fold != held)])) < 2 for held in set(fold[rows])):
-            for of_class in (rows & labels, rows & ~labels):
-                fold[of_class] = np.arange(of_class.sum()) * MAX_INNER_FOLDS // of_class.sum()
-        return [fold == held for held in sorted(set(fold[rows]))]
+        return np.concatenate(evidence), np.concatenate(threads)
 
     def _fit(self, rows: np.ndarray) -> Network:
         key = rows.tobytes()
         if key not in self._fitted:
             self._fitted[key] = fit_network(self._examples[rows], self._config, self._recipe)
         return self._fitted[key]
+
+
+def _alert_threshold(peaks: np.ndarray, labels: np.ndarray) -> float:
+    """The backtest of each threshold: take the one that clears both aims by the widest margin."""
+    thresholds = np.arange(5, 100) / 100
+    fired = peaks >= thresholds[:, None]
+    caught = (fired & labels).sum(1)
+    precision, recall = caught / fired.sum(1).clip(min=1), caught / labels.sum()
+    margin = np.minimum(precision / ALERT_PRECISION, recall / ALERT_RECALL)
+    return float(np.median(thresholds[margin == margin.max()]))

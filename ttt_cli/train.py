@@ -46,6 +46,7 @@ def train(
     chosen = {"source_encoders": source_encoders, "reply_encoders": reply_encoders}
     encoders = {role: tuple(map(_parse_encoder, specs)) for role, specs in chosen.items() if specs}
     recording = wiring.open_recording(data, events, settings)
+    wiring.require_labels(recording)
 
     from ttt_core.config import NetworkConfig, ReaderConfig
     from ttt_core.cues import ENGLISH_CUES

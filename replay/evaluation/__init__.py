@@ -1,0 +1,1 @@
+"""Measures a model by replaying labelled threads through the Detector, as the stream would."""

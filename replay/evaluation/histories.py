@@ -1,0 +1,79 @@
+"""What the Detector said of each labelled thread, and when."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from replay.player import Player
+from replay.recording import Recording
+from stream.detector import Detector
+from stream.messages import Post, Score
+from stream.store import Checkpoint, MemoryStore
+from stream.transaction import Transaction
+from ttt_core.config import event_key
+from ttt_core.errors import TttError
+
+NO_EVENT = "(no event)"
+
+
+@dataclass
+class History:
+    source: Post
+    event: str
+    is_rumour: bool
+    scores: list[Score]
+
+    @property
+    def replies(self) -> int:
+        return self.scores[-1].posts - 1
+
+    def after_posts(self, posts: float) -> float:
+        return self._latest(lambda score: score.posts <= posts)
+
+    def after_minutes(self, minutes: float) -> float:
+        deadline = self.source.created_at + timedelta(minutes=minutes)
+        return self._latest(lambda score: score.at <= deadline)
+
+    def _latest(self, is_known: Callable[[Score], bool]) -> float:
+        return next(filter(is_known, reversed(self.scores)), self.scores[0]).probability
+
+
+def unseen(recording: Recording, has_seen: Callable[[Post], bool]) -> Recording:
+    """Only the labelled threads that the weights which would score them were not trained on."""
+    labelled = [post for post in recording.sources.values() if post.id in recording.is_rumour]
+    kept = {post.id: recording.is_rumour[post.id] for post in labelled if not has_seen(post)}
+    if not kept:
+        raise TttError(
+            "The model was trained on every one of these threads, so its figures would flatter it. "
+            'Use other threads, or name each source post\'s "event", in training and here.'
+        )
+    messages = [m for m in recording.messages if not m.thread_id or m.thread_id in kept]
+    return replace(recording, messages=messages, is_rumour=kept)
+
+
+def replay_histories(
+    recording: Recording, detector: Detector, on_progress: Callable[[int, int], None]
+) -> list[History]:
+    store, played = MemoryStore(), 0
+    scores: defaultdict[str, list[Score]] = defaultdict(list)
+    for batch in Player(recording.messages):
+        transaction = Transaction(store)
+        for finding in detector.process(batch, transaction):
+            if isinstance(finding, Score):
+                scores[finding.thread_id].append(finding)
+        store.commit(transaction.changes(), Checkpoint(), Checkpoint())
+        played = min(played + len(batch), len(recording.messages))
+        on_progress(played, len(recording.messages))
+
+    spellings: dict[str, str] = {}
+    return [
+        History(
+            source,
+            spellings.setdefault(event_key(source.event or ""), source.event or NO_EVENT),
+            recording.is_rumour[thread],
+            scores[thread],
+        )
+        for thread, source in recording.sources.items()
+        if thread in scores
+    ]

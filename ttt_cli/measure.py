@@ -1,0 +1,102 @@
+"""ttt evaluate and ttt backtest."""
+
+import json as json_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import BadParameter, Option
+
+from ttt_cli import options
+from ttt_core.errors import TttError
+
+if TYPE_CHECKING:
+    from replay.evaluation.histories import History
+    from stream.settings import Settings
+    from ttt_core.model import Model
+
+Json = Annotated[bool, Option("--json", help="Print every figure, as one JSON object.")]
+
+
+def evaluate(
+    data: options.Data,
+    events: options.Events = None,
+    json: Json = False,
+    plots: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Draw quality over time, and reliability.")
+    ] = None,
+    resamples: Annotated[int, Option(min=1, max=10_000, help="For the intervals.")] = 1000,
+    model: options.Model = None,
+    device: options.Device = None,
+    max_wait: options.MaxWait = None,
+    config: options.Config = None,
+) -> None:
+    """Measure quality on labelled threads, each scored by weights that never saw its event."""
+    from stream.settings import load_settings
+    from ttt_cli import display, reports
+
+    settings = load_settings(config, model=model, device=device, max_wait=max_wait)
+    try:
+        if plots:
+            plots.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TttError(f"Cannot make {plots}: {error.strerror}. Choose another folder.") from None
+    loaded, histories = _replay(data, events, settings, json)
+
+    from replay.evaluation import report
+
+    with display.progress("Fitting baselines and resampling", json):
+        figures = report.evaluate(histories, resamples)
+    if json:
+        print(json_module.dumps({"model": loaded.version, **figures}))
+    else:
+        reports.print_evaluation(figures)
+    if plots:
+        from replay.evaluation.plots import save_plots
+
+        display.note(f"Drew {' and '.join(map(str, save_plots(figures, plots)))}")
+
+
+def backtest(
+    data: options.Data,
+    events: options.Events = None,
+    thresholds: Annotated[
+        list[float] | None,
+        Option("--threshold", help="One to try. May be repeated. Default: 0.3 to 0.9."),
+    ] = None,
+    json: Json = False,
+    model: options.Model = None,
+    device: options.Device = None,
+    max_wait: options.MaxWait = None,
+    config: options.Config = None,
+) -> None:
+    """Show how many alerts each threshold would raise, how many are right, and how early."""
+    from replay.evaluation.backtest import THRESHOLDS, backtest_thresholds
+    from stream.settings import load_settings
+    from ttt_cli import reports
+
+    if not all(0 < threshold <= 1 for threshold in thresholds or ()):
+        raise BadParameter("a threshold must be above 0 and at most 1")
+    settings = load_settings(config, model=model, device=device, max_wait=max_wait)
+    loaded, histories = _replay(data, events, settings, json)
+    figures = backtest_thresholds(histories, thresholds or THRESHOLDS, loaded.default_threshold)
+    if json:
+        print(json_module.dumps({"model": loaded.version, **figures}))
+    else:
+        reports.print_backtest(figures)
+
+
+def _replay(
+    data: str, events: list[str] | None, settings: "Settings", quiet: bool
+) -> tuple["Model", list["History"]]:
+    from replay.evaluation.histories import replay_histories, unseen
+    from stream.detector import Detector
+    from ttt_cli import display, wiring
+
+    recording = wiring.open_recording(data, events, settings, quiet)
+    wiring.require_labels(recording)
+    model = wiring.open_model(settings, quiet)
+    fresh = unseen(recording, lambda post: model.has_seen(post.id, post.text, post.event))
+    if left_out := len(recording.is_rumour) - len(fresh.is_rumour):
+        display.note(f"Left out {left_out:,} threads that the model was trained on.")
+    with display.progress("Replaying", quiet) as advance:
+        return model, replay_histories(fresh, Detector(model, settings.max_wait), advance)

@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SEEDS ?= 0 1 2 3 4
 
 # Without cached bytecode, every start spends seconds compiling torch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test lint chaos
 
 demo: .venv/installed
-	$(BIN)/ttt demo
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/ttt demo --port 0; else $(BIN)/ttt demo; fi
 
 test: .venv/installed-dev
 	deploy/servers.sh install
+	tests/install-browser.sh
 	$(BIN)/pytest
+
+chaos: .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(SEEDS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -6,7 +6,6 @@ python -m benchmarks.quality PATH
 import json
 import sys
 import time
-from pathlib import Path
 from statistics import mean, stdev
 from tempfile import TemporaryDirectory
 from typing import Any

@@ -14,8 +14,8 @@ import redis
 from benchmarks.results import save
 from stream.embedded import Pipeline
 from stream.messages import Post
-from stream.redis_store import RedisStore
 from stream.settings import Settings
+from stream.stores.redis_store import RedisStore
 from tests.servers import Servers
 from tests.threads import WORDS, post
 from ttt_cli.wiring import build_stages

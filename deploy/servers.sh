@@ -7,7 +7,8 @@
 #   deploy/servers.sh status
 #
 # SERVERS_DIR (.servers) holds data and logs. KAFKA_PORT (9092), KAFKA_CONTROLLER_PORT (9093)
-# and REDIS_PORT (6379) choose the ports.
+# and REDIS_PORT (6379) choose the ports. KAFKA_EXTRA and REDIS_EXTRA hold more lines for each
+# server's configuration.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -61,8 +62,9 @@ launch() { # NAME PORT READY_LINE COMMAND...
 
 start_redis() {
     mkdir -p "$dir/redis"
+    echo "${REDIS_EXTRA:-}" >"$dir/redis.conf"
     launch redis "$redis_port" "Ready to accept connections" \
-        redis-server --bind 127.0.0.1 --port "$redis_port" --dir "$dir/redis" \
+        redis-server "$dir/redis.conf" --bind 127.0.0.1 --port "$redis_port" --dir "$dir/redis" \
         --appendonly yes --save "" --maxmemory-policy noeviction --set-proc-title no
 }
 
@@ -83,6 +85,7 @@ offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
+${KAFKA_EXTRA:-}
 EOF
     if [[ ! -f $dir/kafka/meta.properties ]]; then
         "${java[@]}" kafka.tools.StorageTool format --config "$config" \

@@ -2,10 +2,11 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain, islice
 
-from stream.messages import Delete, Flush, Input, Post, Tick
+from stream.messages import Content, Flush, Input, Tick
 
 FIRST_BATCH = 32  # small at first, so that a person soon sees something
 BATCH = 4096
@@ -18,18 +19,21 @@ LONG_WAIT = 10.0  # wall seconds
 class Player:
     def __init__(
         self,
-        messages: Sequence[Post | Delete],
+        messages: Iterable[Content],
         speed: float | None = None,
         now: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        self._messages = messages
+        rest = iter(messages)
+        first = next(rest)
+        self._messages = chain([first], rest)
+        self._reached: datetime | None = None
         self._speed = speed
         self._now = now
         self._sleep = sleep
         # Its own clock keeps a replay's ticks off other threads. The same input gets the same
         # one, so that playing it again finishes what a killed run left waiting.
-        self._clock = hashlib.sha256(messages[0].encode()).hexdigest()[:12]
+        self._clock = hashlib.sha256(first.encode()).hexdigest()[:12]
 
     @property
     def flush(self) -> Flush:
@@ -37,19 +41,23 @@ class Player:
 
     def __iter__(self) -> Iterator[list[Input]]:
         yield from self._paced(self._speed) if self._speed else self._at_full_speed()
-        yield [self.flush]
+        # The tick brings every partition to the same time, whichever had the last post.
+        yield [*([Tick(replay=self._clock, at=self._reached)] if self._reached else []), self.flush]
 
     def _at_full_speed(self) -> Iterator[list[Input]]:
-        start, size = 0, FIRST_BATCH
-        while start < len(self._messages):
-            yield [self._stamped(message) for message in self._messages[start : start + size]]
-            start, size = start + size, min(2 * size, BATCH)
+        size = FIRST_BATCH
+        while batch := list(islice(self._messages, size)):
+            yield [self._stamped(message) for message in batch]
+            size = min(2 * size, BATCH)
 
     def _paced(self, speed: float) -> Iterator[list[Input]]:
         batch: list[Input] = []
         due, previous = self._now(), None
         for message in self._messages:
-            at = message.at.timestamp() if message.at else previous or 0.0
+            if not message.at:
+                batch.append(self._stamped(message))
+                continue
+            at = message.at.timestamp()
             previous = at if previous is None else previous
             began = due
             due += min((at - previous) / speed, max(LONG_SILENCE / speed, LONG_WAIT))
@@ -65,5 +73,6 @@ class Player:
             previous = at
         yield batch
 
-    def _stamped(self, message: Post | Delete) -> Post | Delete:
+    def _stamped(self, message: Content) -> Content:
+        self._reached = message.at or self._reached
         return message.model_copy(update={"replay": self._clock})

@@ -1,13 +1,13 @@
 """Kafka through kafka-python: creating topics, producing, and reading outside a group."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import OffsetSpec
 from kafka.errors import (
     CoordinatorNotAvailableError,
     KafkaError,
@@ -16,12 +16,14 @@ from kafka.errors import (
 )
 from kafka.partitioner import murmur2
 
+from stream.kafka_security import security_options
 from stream.messages import Delete, Input, Post
 from stream.settings import Settings
-from stream.store import Outgoing
+from stream.stores.store import Outgoing
 from ttt_core.errors import TttError
 
 READ_TIMEOUT = 30.0
+DAY_MS = 86_400_000
 EVERYWHERE = b"ttt:every-partition"  # the key of a message that each partition has a copy of
 
 
@@ -56,32 +58,48 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         self.servers = [server.strip() for server in settings.broker.split(",")]
         self.group = settings.namespace
-        self._options = {"bootstrap_servers": self.servers, "reconnect_backoff_max_ms": 1000}
+        self.security = security_options(settings)
+        self.options = {
+            "bootstrap_servers": self.servers,
+            "reconnect_backoff_max_ms": 1000,
+            **self.security,
+        }
         try:
-            self._admin = KafkaAdminClient(**self._options, bootstrap_timeout_ms=3000)
+            self._admin = KafkaAdminClient(**self.options, bootstrap_timeout_ms=3000)
         except (KafkaError, ValueError, OSError):
             raise TttError(
-                f"Cannot reach Kafka at {settings.broker}. "
-                "Start it (deploy/servers.sh start) or name another with --broker HOST:PORT."
+                f"Cannot reach Kafka at {settings.broker}. Start it (deploy/servers.sh start), "
+                "name another with --broker HOST:PORT, or check the kafka_* settings."
             ) from None
+        kept = {
+            "retention.ms": int(settings.expire_after * 1000),
+            # Kafka deletes whole segments, and only closed ones.
+            "segment.ms": DAY_MS,
+            "message.timestamp.type": "LogAppendTime",
+        }
         with self.explaining_failures():
-            self.posts = self._ensure(f"{self.group}.posts", settings.partitions)
-            # One partition gives the Alerter a single writer.
-            self.scores = self._ensure(f"{self.group}.scores", 1)
-            self.alerts = self._ensure(f"{self.group}.alerts", 1)
-            self.dead_letters = self._ensure(f"{self.group}.dead-letters", 1)
+            self.posts = self._ensure("posts", settings.partitions, kept)
+            self.scores = self._ensure("scores", 1, kept)  # so that the Alerter has one writer
+            self.alerts = self._ensure("alerts", 1, kept)
+            self.dead_letters = self._ensure("dead-letters", 1, kept)
+            self.control = self._ensure("control", 1, {"cleanup.policy": "compact"})
+            self._producer = KafkaProducer(
+                **self.options, linger_ms=50, batch_size=2**18, metrics_enabled=False
+            )
 
     def send(self, messages: Iterable[Input]) -> None:
         self.publish(copy for message in messages for copy in self.posts.address(message))
 
-    def publish(self, messages: Iterable[Outgoing]) -> None:
-        """Return once Kafka has confirmed every message."""
+    def publish(self, messages: Iterable[Outgoing]) -> int:
+        """Return once Kafka has confirmed every message, and say how many there were."""
         receipts = [
             self._producer.send(m.topic, m.value, m.key, partition=m.partition) for m in messages
         ]
-        self._producer.flush()
+        if receipts:
+            self._producer.flush()
         for receipt in receipts:
             receipt.get()
+        return len(receipts)
 
     def committed(self, topic: Topic, partition: int) -> int:
         """An offset up to which the workers have acknowledged."""
@@ -92,18 +110,37 @@ class Broker:
             return 0
         return max(0, int(found[wanted].offset)) if wanted in found else 0
 
-    def read(self, topic: Topic, partition: int, start: int, stop: int) -> Iterator[list[Record]]:
-        """Whatever Kafka still has of the offsets from `start` up to `stop`."""
+    def ends(self, topic: Topic) -> list[int]:
+        """For each partition, the offset that its next message will get."""
+        wanted = {TopicPartition(topic.name, p): OffsetSpec.LATEST for p in range(topic.partitions)}
+        found = self._admin.list_partition_offsets(wanted, timeout_ms=5000)
+        return [int(found[partition].offset) for partition in wanted]
+
+    def poll(
+        self, topic: Topic, partition: int, start: int
+    ) -> Generator[tuple[list[Record], int], None, None]:
+        """Endless batches, empty ones too, each with the offset that has been reached."""
         wanted = TopicPartition(topic.name, partition)
         with self._consumer() as consumer:
             consumer.assign([wanted])
             consumer.seek(wanted, start)
-            give_up = time.monotonic() + READ_TIMEOUT
-            while consumer.position(wanted) < stop:
-                if records := consumer.poll(timeout_ms=500).get(wanted):
-                    yield [_record(record) for record in records if record.offset < stop]
+            while True:
+                records = consumer.poll(timeout_ms=200).get(wanted, [])
+                yield [_record(record) for record in records], consumer.position(wanted) or start
+
+    def read(self, topic: Topic, partition: int, start: int, stop: int) -> Iterator[list[Record]]:
+        """Whatever Kafka still has of the offsets from `start` up to `stop`."""
+        if start >= stop:
+            return
+        give_up = time.monotonic() + READ_TIMEOUT
+        with closing(self.poll(topic, partition, start)) as batches:
+            for records, reached in batches:
+                if records:
+                    yield [record for record in records if record.offset < stop]
                     give_up = time.monotonic() + READ_TIMEOUT
-                elif time.monotonic() > give_up:
+                if reached >= stop:
+                    return
+                if time.monotonic() > give_up:
                     raise KafkaTimeoutError(f"no answer for {topic.name} partition {partition}")
 
     @contextmanager
@@ -127,23 +164,20 @@ class Broker:
             ) from None
 
     def close(self) -> None:
-        if "_producer" in vars(self):
-            self._producer.close(timeout=5)
+        self._producer.close(timeout=5)
         self._admin.close()
-
-    @cached_property
-    def _producer(self) -> KafkaProducer:
-        return KafkaProducer(**self._options, linger_ms=50, batch_size=2**18, metrics_enabled=False)
 
     def _consumer(self) -> closing[KafkaConsumer]:
         return closing(
-            KafkaConsumer(**self._options, enable_auto_commit=False, auto_offset_reset="earliest")
+            KafkaConsumer(**self.options, enable_auto_commit=False, auto_offset_reset="earliest")
         )
 
-    def _ensure(self, name: str, partitions: int) -> Topic:
+    def _ensure(self, suffix: str, partitions: int, configs: dict[str, Any]) -> Topic:
+        name = f"{self.group}.{suffix}"
+        options = {"num_partitions": partitions, "configs": {k: str(v) for k, v in configs.items()}}
         if name not in self._admin.list_topics():
             with suppress(TopicAlreadyExistsError):  # another process may be starting too
-                self._admin.create_topics({name: {"num_partitions": partitions}})
+                self._admin.create_topics({name: options})
             self._admin.wait_for_topics([name])
         [found] = self._admin.describe_topics([name])
         return Topic(name, str(found["topic_id"]), len(found["partitions"]))

@@ -1,35 +1,68 @@
-"""The first stage: posts in, scores out. It decides when a thread is scored."""
+"""The first stage: posts in, scores out. It decides when a thread is scored, and when it ends."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Literal
 
-from stream.messages import LIVE, Delete, Ended, Finding, Flush, Input, Post, Tick
+from stream.desk.desk import Desk
+from stream.desk.rescan import rescan
+from stream.directory import Directory
+from stream.messages import (
+    LIVE,
+    Content,
+    Delete,
+    DeleteAuthor,
+    Ended,
+    Finding,
+    Flush,
+    Input,
+    Post,
+    Tick,
+)
+from stream.metrics import DROPPED
 from stream.scorer import Scorer
-from stream.store import Key
-from stream.thread import DELETED, Thread, head_key, number_key
-from stream.transaction import Transaction
+from stream.stores.store import Key
+from stream.stores.transaction import Transaction
+from stream.thread import DELETED, SOURCE, Head, Thread, head_key, node_key, number_key
+from stream.timers import Timers
 from ttt_core.steps import StreamingModel
 
+MAX_POSTS = 100_000  # to a thread
+MAX_WAITING = 20_000  # replies, for one source that has not come
+EXPIRE_AFTER = 30 * 86_400.0
 
+OnRefusal = Callable[[Post, str], None]
+
+
+@dataclass
 class Detector:
-    def __init__(self, model: StreamingModel, max_wait: float) -> None:
-        self.model = model
-        self.max_wait = max_wait  # seconds that a post may go unscored in an open window
+    model: StreamingModel
+    max_wait: float  # seconds that a post may go unscored in an open window
+    expire_after: float = EXPIRE_AFTER  # seconds that an idle thread is kept
+    desk: Desk = field(default_factory=Desk)
 
-    def process(self, messages: Sequence[Input], transaction: Transaction) -> list[Finding]:
+    def process(
+        self,
+        messages: Sequence[Input],
+        transaction: Transaction,
+        on_refusal: OnRefusal = lambda post, reason: None,
+    ) -> list[Finding]:
         """Apply a batch. How a stream is cut into batches never changes what comes out."""
-        batch = _Batch(self, transaction)
+        batch = _Batch(self, transaction, on_refusal)
         batch.prefetch(messages)
+        batch.score_newly_watched()
         for message in messages:
             if (now := _clock_reading(message)) is not None:
-                for thread_id in transaction.pop_due(message.clock, now):
-                    batch.meet_deadline(batch.open(thread_id))
+                batch.advance(message.clock, now)
             if isinstance(message, Post):
                 batch.add(message)
             elif isinstance(message, Delete):
                 batch.delete(message)
-        return batch.finish()
+            elif isinstance(message, DeleteAuthor):
+                batch.delete_author(message)
+        return batch.scorer.finish()
 
 
 def _clock_reading(message: Input) -> float | None:
@@ -42,23 +75,28 @@ def _clock_reading(message: Input) -> float | None:
 
 
 class _Batch:
-    def __init__(self, detector: Detector, transaction: Transaction) -> None:
+    def __init__(self, detector: Detector, transaction: Transaction, on_refusal: OnRefusal) -> None:
+        self._detector = detector
         self._k = detector.model.k
-        self._max_wait = detector.max_wait
+        self._watchlist = detector.desk.watchlist
         self._transaction = transaction
-        self._scorer = Scorer(detector.model, transaction)
+        self._on_refusal = on_refusal
+        self._directory = Directory(transaction)
+        self._deadlines = Timers("deadlines", transaction)
+        self._expiry = Timers("expiry", transaction)
         self._threads: dict[str, Thread] = {}
-        self._findings: list[Finding] = []
+        self.scorer = Scorer(detector.model, self._watchlist, transaction)
 
     def add(self, post: Post) -> None:
-        thread = self.open(post.thread_id)
+        thread = self._open(post.thread_id)
         head = thread.head
-        if head.ended or thread.number_of(post.id) is not None or self._was_deleted(post.id):
+        if not self._admits(thread, post):
             return
         if head.due is not None and head.due <= post.created_at.timestamp():
-            self.meet_deadline(thread)
+            self._meet_deadline(thread)
         thread.add(post)
-        self._transaction.put(self._location_key(post.id), thread.id)
+        self._directory.add(post)
+        self._keep_alive(thread, post)
         if not head.has_source:
             return
         if post.is_source:
@@ -75,89 +113,170 @@ class _Batch:
             self._wait(thread, post.created_at.timestamp(), post.clock)
 
     def delete(self, delete: Delete) -> None:
-        location = self._transaction.get(self._location_key(delete.id), str)
-        thread_id = delete.thread_id or location
-        self._transaction.put(self._location_key(delete.id), "")
-        if not thread_id:
-            return
-        thread = self.open(thread_id)
-        if thread.head.ended or thread.number_of(delete.id) == DELETED:
-            return
-        now = max(thread.head.latest, delete.at.timestamp() if delete.at else 0)
-        if thread.head.due is not None and thread.head.due <= now:
-            self.meet_deadline(thread)
-        if self._scorer.owes(thread):
-            self._findings += self._scorer.run()  # scores from before the delete need the old tree
-        if delete.id == thread.id:
-            self._end(thread, now)
-            return
-        thread.erase(delete.id)
-        if thread.head.has_gaps and thread.head.has_source:
-            self._wait(thread, now, delete.clock)  # so that many deletes share one rebuild
+        if thread_id := delete.thread_id or self._directory.thread_of(delete.id):
+            self._erase(self._open(thread_id), delete.id, delete)
+        elif not delete.if_known:
+            self._bury(f"post:{delete.id}", math.inf, delete)
 
-    def meet_deadline(self, thread: Thread) -> None:
+    def delete_author(self, delete: DeleteAuthor) -> None:
+        up_to = delete.at.timestamp() if delete.at else math.inf
+        for thread_id, post_id in self._directory.posts_by(delete.author_id):
+            thread = self._open(thread_id)
+            if any(node.created_at <= up_to for node in thread.find([post_id])):
+                self._erase(thread, post_id, delete)
+        self._bury(f"author:{delete.author_id}", up_to, delete)
+
+    def advance(self, clock: str, now: float) -> None:
+        for thread_id, _ in self._deadlines.pop_due(clock, now):
+            self._meet_deadline(self._open(thread_id))
+        if now < math.inf:  # a flush ends the waiting, but not the threads
+            self._directory.forget_tombstones(clock, now)
+            for thread_id, due in self._expiry.pop_due(clock, now):
+                self._expire(self._open(thread_id), clock, due)
+
+    def score_newly_watched(self) -> None:
+        candidates = rescan(self.scorer.unwatched, self._watchlist, self._transaction)
+        self._transaction.prefetch(
+            key for name in candidates for key in (head_key(name), node_key(name, SOURCE))
+        )
+        for thread in map(self._open, candidates):
+            # One with gaps has a deadline, and will be looked at then.
+            if not thread.head.has_gaps and self.scorer.is_watched(thread):
+                self._transaction.rank(self.scorer.unwatched, thread.id, None)
+                self._score(thread, thread.head.size)
+
+    def prefetch(self, messages: Sequence[Input]) -> None:
+        waits: dict[str, float] = {}
+        lives: dict[str, float] = {}
+        keys: list[Key] = []
+        for message in messages:
+            if (now := _clock_reading(message)) is not None:
+                for horizons in (waits, lives) if now < math.inf else (waits,):
+                    horizons[message.clock] = max(now, horizons.get(message.clock, now))
+            if isinstance(message, Post | Delete):
+                keys += self._keys_for(message)
+        for clock, horizon in waits.items():
+            keys += map(head_key, self._deadlines.load(clock, horizon))
+        for clock, horizon in lives.items():
+            keys += map(head_key, self._expiry.load(clock, horizon))
+            self._directory.timers.load(clock, horizon)
+        self._transaction.prefetch(keys)
+
+    def _keys_for(self, message: Post | Delete) -> Iterator[Key]:
+        if message.thread_id:
+            yield head_key(message.thread_id)
+            yield number_key(message.thread_id, message.id)
+        else:
+            yield self._directory.location_key(message.id)
+        if isinstance(message, Post):
+            yield from self._directory.keys_for(message)
+            if message.parent_id:
+                yield number_key(message.thread_id, message.parent_id)
+
+    def _open(self, thread_id: str) -> Thread:
+        if thread_id not in self._threads:
+            self._threads[thread_id] = Thread(thread_id, self._transaction)
+        return self._threads[thread_id]
+
+    def _admits(self, thread: Thread, post: Post) -> bool:
+        head, number = thread.head, thread.number_of(post.id)
+        if head.ended or number == DELETED or self._directory.refuses(post):
+            DROPPED.labels("erased").inc()
+        elif number is not None:
+            DROPPED.labels("duplicate").inc()
+        elif head.has_source and head.size >= MAX_POSTS:
+            DROPPED.labels("thread_full").inc()
+            self._on_refusal(post, f"its thread already has {MAX_POSTS:,} posts, the limit")
+        elif not head.has_source and not post.is_source and head.size > MAX_WAITING:
+            DROPPED.labels("too_many_waiting").inc()
+            self._on_refusal(post, f"{MAX_WAITING:,} replies, the limit, wait for its source")
+        else:
+            return True
+        return False
+
+    def _score(self, thread: Thread, posts: int) -> None:
+        self._clear_deadline(thread)
+        self.scorer.request(thread, posts)
+
+    def _wait(self, thread: Thread, since: float, clock: str) -> None:
+        if thread.head.due is None:
+            thread.head.due, thread.head.clock = since + self._detector.max_wait, clock
+            self._deadlines.set(clock, thread.id, thread.head.due)
+
+    def _clear_deadline(self, thread: Thread) -> None:
+        if thread.head.due is not None:
+            self._deadlines.set(thread.head.clock, thread.id, None)
+            thread.head.due = None
+            thread.save()
+
+    def _meet_deadline(self, thread: Thread) -> None:
         head = thread.head
         head.latest = max(head.latest, head.due or 0)
         if head.has_gaps:
             thread.rebuild()
         self._score(thread, head.size)
 
-    def finish(self) -> list[Finding]:
-        return self._findings + self._scorer.run()
+    def _erase(self, thread: Thread, post_id: str, cause: Delete | DeleteAuthor) -> None:
+        if thread.head.ended or thread.number_of(post_id) == DELETED:
+            return
+        now = max(thread.head.latest, cause.at.timestamp() if cause.at else 0)
+        if thread.head.due is not None and thread.head.due <= now:
+            self._meet_deadline(thread)
+        self.scorer.settle(thread)  # scores from before the delete need the old tree
+        if post_id == thread.id:
+            self._end(thread, "deleted", now)
+            head = thread.head
+            thread.head = Head(ended=True, latest=now, revision=head.revision, model=head.model)
+            thread.save()
+        else:
+            self._directory.remove(thread.id, thread.erase(post_id))
+            if thread.head.has_gaps and thread.head.has_source:
+                self._wait(thread, now, cause.clock)  # so that many deletes share one rebuild
+        self._keep_alive(thread, cause)
 
-    def open(self, thread_id: str) -> Thread:
-        if thread_id not in self._threads:
-            self._threads[thread_id] = Thread(thread_id, self._transaction)
-        return self._threads[thread_id]
+    def _bury(self, name: str, up_to: float, cause: Delete | DeleteAuthor) -> None:
+        clock, until = list(self._lifetimes(cause).items())[-1]  # the wall's, if it has a say
+        self._directory.bury(name, up_to, clock, until)
 
-    def prefetch(self, messages: Sequence[Input]) -> None:
-        horizons: dict[str, float] = {}
-        keys: list[Key] = []
-        for message in messages:
-            if (now := _clock_reading(message)) is not None:
-                horizons[message.clock] = max(now, horizons.get(message.clock, now))
-            if isinstance(message, Post | Delete):
-                keys += self._keys_for(message)
-        for clock, horizon in horizons.items():
-            keys += map(head_key, self._transaction.load_deadlines(clock, horizon))
-        self._transaction.prefetch(keys)
+    def _lifetimes(self, message: Content) -> dict[str, float]:
+        """Until when, by each clock, a message keeps things alive. A replay's clock may stop."""
+        times = {message.clock: message.at.timestamp()} if message.at else {}
+        if message.kafka_time or not times:
+            times[LIVE] = message.kafka_time or datetime.now(UTC).timestamp()
+        return {clock: time + self._detector.expire_after for clock, time in times.items()}
 
-    def _keys_for(self, message: Post | Delete) -> Iterator[Key]:
-        yield self._location_key(message.id)
-        if message.thread_id:
-            yield head_key(message.thread_id)
-            yield number_key(message.thread_id, message.id)
-        if isinstance(message, Post) and message.parent_id:
-            yield number_key(message.thread_id, message.parent_id)
+    def _keep_alive(self, thread: Thread, message: Content) -> None:
+        for clock, until in self._lifetimes(message).items():
+            if until > thread.head.expiry.get(clock, 0):
+                thread.head.expiry[clock] = until
+                self._expiry.set(clock, thread.id, until)
 
-    def _score(self, thread: Thread, posts: int) -> None:
-        thread.set_deadline(None, thread.head.clock)
-        self._scorer.request(thread, posts)
+    def _expire(self, thread: Thread, clock: str, now: float) -> None:
+        if thread.head.has_source and thread.id in self._detector.desk.verdicts:
+            thread.head.expiry[clock] = now + max(self._detector.expire_after, 86_400)
+            self._expiry.set(clock, thread.id, thread.head.expiry[clock])
+            thread.save()
+            return
+        if not thread.head.has_source:
+            DROPPED.labels("source_never_came").inc(thread.head.size - 1)
+        self.scorer.settle(thread)
+        self._end(thread, "expired", now)
+        del self._threads[thread.id]
 
-    def _wait(self, thread: Thread, since: float, clock: str) -> None:
-        if thread.head.due is None:
-            thread.set_deadline(since + self._max_wait, clock)
-
-    def _end(self, thread: Thread, now: float) -> None:
-        was_scored = thread.head.has_source
-        thread.set_deadline(None, LIVE)
-        for node in thread.end():
-            self._transaction.put(self._location_key(node.id), None)
-        if was_scored:
-            self._findings += self._scorer.run()
-            self._findings.append(
+    def _end(self, thread: Thread, reason: Literal["deleted", "expired"], now: float) -> None:
+        self._clear_deadline(thread)
+        for clock in thread.head.expiry:
+            self._expiry.set(clock, thread.id, None)
+        self._transaction.rank(self.scorer.unwatched, thread.id, None)
+        self._directory.remove(thread.id, thread.drop())
+        thread.head.revision += 1
+        if thread.head.model:
+            self.scorer.announce(
                 Ended(
-                    id=f"{thread.id}/ended",
+                    id=f"{thread.id}/{reason}",
                     thread_id=thread.id,
                     revision=thread.head.revision,
-                    reason="deleted",
+                    reason=reason,
                     at=datetime.fromtimestamp(now, UTC),
                 )
             )
-
-    def _location_key(self, post_id: str) -> Key:
-        """Where a delete that names no thread finds it. An empty name marks a deleted post."""
-        return f"locations:{self._transaction.shard}", post_id
-
-    def _was_deleted(self, post_id: str) -> bool:
-        return self._transaction.get(self._location_key(post_id), str) == ""

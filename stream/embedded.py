@@ -3,27 +3,36 @@
 from collections.abc import Sequence
 
 from stream.alerter import Alerter
-from stream.detector import Detector
-from stream.messages import Alert, Finding, Input, Score
-from stream.store import MemoryStore, Store
-from stream.transaction import Transaction
+from stream.cases import CASES
+from stream.desk.rescan import is_rescanning
+from stream.detector import Detector, OnRefusal
+from stream.messages import Alert, Input, Score
+from stream.scorer import unwatched_index
+from stream.stores.local_store import LocalStore
+from stream.stores.store import Store
+from stream.stores.transaction import Transaction
 
 
 class Pipeline:
     def __init__(self, detector: Detector, alerter: Alerter, store: Store | None = None) -> None:
         self._detector = detector
         self._alerter = alerter
-        self.store = store or MemoryStore()
+        self.store = store or LocalStore()
 
-    def process(self, messages: Sequence[Input]) -> list[Score | Alert]:
+    def process(
+        self, messages: Sequence[Input], on_refusal: OnRefusal = lambda post, reason: None
+    ) -> list[Score | Alert]:
         """The scores that a batch gives, each followed by the alerts that it caused."""
-        checkpoint = self.store.checkpoint()
         transaction = Transaction(self.store)
-        findings: list[Finding] = self._detector.process(messages, transaction)
-        outputs: list[Score | Alert] = []
-        for finding in findings:
-            if isinstance(finding, Score):
-                outputs.append(finding)
-            outputs += self._alerter.process([finding], transaction)
-        self.store.commit(transaction.changes(), checkpoint, checkpoint)
+        findings = self._detector.process(messages, transaction, on_refusal)
+        outputs = self._alerter.process(findings, transaction)
+        transaction.commit()
         return outputs
+
+    def is_rescanning(self) -> bool:
+        """Whether an empty batch has work to do, because the subscriptions have changed."""
+        indexes, watchlist = (
+            (unwatched_index(self.store.shard), CASES),
+            self._alerter.desk.watchlist,
+        )
+        return any(is_rescanning(index, watchlist, self.store) for index in indexes)

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
 
 from pydantic import (
     AfterValidator,
@@ -48,10 +49,15 @@ OptionalId = Annotated[Id | None, BeforeValidator(_none_if_blank)]
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH), BeforeValidator(_mend_emoji)]
 Url = Annotated[str, Field(max_length=4096)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
+Reason = Literal["fell", "deleted", "expired", "unsubscribed"]
 
 
 class InvalidMessage(ValueError):
     """A message that cannot be used. Its text gives the reason."""
+
+
+class Ambiguous(InvalidMessage):
+    """Skipping it would not do: the rest of its file is in doubt too."""
 
 
 class Message(BaseModel):
@@ -66,6 +72,7 @@ class Message(BaseModel):
 
 class Timed(Message):
     replay: OptionalId = None
+    kafka_time: float | None = Field(None, exclude=True)  # when it arrived, set by the worker
 
     @property
     def clock(self) -> str:
@@ -82,6 +89,7 @@ class Post(Timed):
     author_id: OptionalId = None
     url: Url | None = None
     event: OptionalId = None
+    language: OptionalId = None
 
     @property
     def is_source(self) -> bool:
@@ -96,6 +104,15 @@ class Delete(Timed):
     type: Literal["delete"] = "delete"
     id: Id
     thread_id: OptionalId = None
+    at: Time | None = None
+    if_known: bool = False  # leave no tombstone for a post that never came: a firehose has many
+
+
+class DeleteAuthor(Timed):
+    """Erases every post that an author made up to `at`."""
+
+    type: Literal["delete_author"] = "delete_author"
+    author_id: Id
     at: Time | None = None
 
 
@@ -117,6 +134,27 @@ class Source(BaseModel):
     url: str | None = None
     author_id: str | None = None
     event: str | None = None
+    language: str | None = None
+    language_known: bool = True  # False if the model was not trained on it
+
+    @property
+    def link(self) -> str | None:
+        """The post's address, if it is safe to offer as one."""
+        if self.url and self.url.lower().startswith(("https://", "http://")):
+            return quote(self.url, safe="%/:=&?#+,;@~!$")
+        return None
+
+
+class Point(BaseModel):
+    at: Time
+    posts: int
+    probability: float
+
+
+class Reply(BaseModel):
+    id: str
+    text: str
+    shift: float  # how far the probability moved when the model read it
 
 
 class Score(Message):
@@ -133,6 +171,7 @@ class Score(Message):
     at: Time
     model: str
     source: Source | None = None  # on the first score of each revision
+    weightiest: tuple[str, ...] = ()  # the replies that moved the probability most
 
 
 class Ended(Message):
@@ -142,7 +181,7 @@ class Ended(Message):
     id: str
     thread_id: str
     revision: int
-    reason: Literal["deleted"]
+    reason: Literal["deleted", "expired"]
     at: Time
 
 
@@ -153,12 +192,17 @@ class Alert(Message):
     thread_id: str
     subscription: str
     state: Literal["firing", "resolved"]
-    reason: Literal["fell", "deleted"] | None = None
+    reason: Reason | None = None
     probability: float
     posts: int
     at: Time
     model: str
     source: Source | None = None
+    history: tuple[Point, ...] = ()
+    replies: tuple[Reply, ...] = ()
+    shadow: bool = False
+    muted: bool = False
+    acknowledged: bool = False
 
 
 class DeadLetter(Message):
@@ -172,10 +216,12 @@ class DeadLetter(Message):
 
 
 M = TypeVar("M", bound=Message)
-Input = Post | Delete | Tick | Flush
+Content = Post | Delete | DeleteAuthor
+Input = Content | Tick | Flush
 Finding = Score | Ended
 
-INPUTS: dict[str, type[Input]] = {"post": Post, "delete": Delete, "tick": Tick, "flush": Flush}
+CONTENT: dict[str, type[Content]] = {"post": Post, "delete": Delete, "delete_author": DeleteAuthor}
+INPUTS: dict[str, type[Input]] = {**CONTENT, "tick": Tick, "flush": Flush}
 FINDINGS: dict[str, type[Finding]] = {"score": Score, "ended": Ended}
 RESULTS: dict[str, type[Finding | Alert]] = {**FINDINGS, "alert": Alert}
 

@@ -1,44 +1,81 @@
 """Gathers a batch's requests for scores, and answers them all with one step of the model."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
-from stream.messages import Score, Source
+from stream.desk.watchlist import Watchlist
+from stream.messages import Ended, Finding, Score, Source
+from stream.stores.transaction import Transaction
 from stream.thread import SOURCE, Thread
-from stream.transaction import Transaction
 from ttt_core.steps import Step, StepResult, StreamingModel
+
+WEIGHTIEST = 3
+
+
+def unwatched_index(shard: str) -> str:
+    """The threads that were refused a score, for a new subscription to look through."""
+    return f"unwatched:{shard}"
+
+
+class _Request(NamedTuple):
+    thread: Thread
+    posts: int
+    at: float
 
 
 class Scorer:
-    def __init__(self, model: StreamingModel, transaction: Transaction) -> None:
+    def __init__(
+        self, model: StreamingModel, watchlist: Watchlist, transaction: Transaction
+    ) -> None:
+        self.unwatched = unwatched_index(transaction.shard)
         self._model = model
+        self._watchlist = watchlist
         self._transaction = transaction
-        self._requests: list[tuple[Thread, int, float]] = []
+        self._queue: list[_Request | Ended] = []
         self._furthest: dict[Thread, int] = {}
+        self._findings: list[Finding] = []
 
     def request(self, thread: Thread, posts: int) -> None:
         """Ask for the score of a thread's first `posts` posts."""
-        self._requests.append((thread, posts, thread.head.latest))
-        self._furthest[thread] = posts
+        if posts > self._furthest.get(thread, thread.head.read):
+            self._queue.append(_Request(thread, posts, thread.head.latest))
+            self._furthest[thread] = posts
 
-    def owes(self, thread: Thread) -> bool:
-        return thread in self._furthest
+    def announce(self, ended: Ended) -> None:
+        self._queue.append(ended)
 
-    def run(self) -> list[Score]:
-        """Answer the requests, in the order they were made, and store the model's new state."""
-        if not self._requests:
-            return []
+    def settle(self, thread: Thread) -> None:
+        """Answer now whatever needs this thread's tree."""
+        if thread in self._furthest:
+            self.finish()
+
+    def is_watched(self, thread: Thread) -> bool:
+        if self._watchlist.watches_everything:
+            return True
+        source = thread.node(SOURCE)
+        return bool(self._watchlist.matches(source.text, source.author_id))
+
+    def finish(self) -> list[Finding]:
+        """Every finding so far, in the order that they were asked for."""
+        self._set_aside_unwatched()
         steps = self._load_steps()
         results = dict(zip(steps, self._model.step(list(steps.values())), strict=True))
-        unintroduced = {thread for thread, step in steps.items() if step.start == 0}
-        scores = []
-        for thread, posts, at in self._requests:
-            probability = results[thread].probabilities[posts - 1 - steps[thread].start]
-            scores.append(self._score(thread, posts, at, probability, thread in unintroduced))
-            unintroduced.discard(thread)
-        for thread, result in results.items():
-            self._save(thread, result)
-        self._requests, self._furthest = [], {}
-        return scores
+        for item in self._queue:
+            if isinstance(item, Ended):
+                self._findings.append(item)
+            elif (thread := item.thread) in steps:
+                source = None if thread.head.read else self._source(thread)
+                self._take_in(thread, item.posts, steps[thread].start, results[thread])
+                self._findings.append(self._score(thread, item.at, source))
+        self._queue, self._furthest = [], {}
+        return self._findings
+
+    def _set_aside_unwatched(self) -> None:
+        if not self._watchlist.watches_everything:
+            self._transaction.prefetch(thread.node_key(SOURCE) for thread in self._furthest)
+            for thread in [thread for thread in self._furthest if not self.is_watched(thread)]:
+                self._transaction.rank(self.unwatched, thread.id, self._transaction.count("rank"))
+                del self._furthest[thread]
 
     def _load_steps(self) -> dict[Thread, Step]:
         """Fetch the unread posts, then only those earlier ones that the model asks for."""
@@ -63,32 +100,45 @@ class Scorer:
             for thread in posts
         }
 
-    def _save(self, thread: Thread, result: StepResult) -> None:
-        nodes = [(n, thread.node(n)) for n in range(thread.head.read, self._furthest[thread])]
-        for (_, node), state, attention in zip(nodes, result.nodes, result.attention, strict=True):
-            node.state, node.attention = state, attention
-        thread.head.state, thread.head.read = result.state, self._furthest[thread]
+    def _take_in(self, thread: Thread, posts: int, start: int, result: StepResult) -> None:
+        """Store what a step that began at `start` says of the first `posts` posts."""
+        head = thread.head
+        nodes = [(number, thread.node(number)) for number in range(head.read, posts)]
+        for number, node in nodes:
+            row = number - start
+            node.state, node.attention = result.nodes[row], result.attention[row]
+            if number != SOURCE:
+                node.shift = round(result.probabilities[row] - head.probability, 6)
+                head.weightiest.append((abs(node.shift), node.id))
+            head.probability = result.probabilities[row]
+        head.weightiest = sorted(head.weightiest, reverse=True)[:WEIGHTIEST]
+        head.state, head.read = result.state, posts
         thread.save(nodes)
 
-    def _score(
-        self, thread: Thread, posts: int, at: float, probability: float, with_source: bool
-    ) -> Score:
-        head, source = thread.head, None
-        if with_source:
-            node = thread.node(SOURCE)
-            source = Source(
-                text=node.text, url=head.url, author_id=node.author_id, event=head.event
-            )
-        windows, in_open_window = divmod(posts, self._model.k)
+    def _source(self, thread: Thread) -> Source:
+        head, node = thread.head, thread.node(SOURCE)
+        return Source(
+            text=node.text,
+            url=head.url,
+            author_id=node.author_id,
+            event=head.event,
+            language=head.language,
+            language_known=self._model.knows(head.language),
+        )
+
+    def _score(self, thread: Thread, at: float, source: Source | None) -> Score:
+        head = thread.head
+        windows, in_open_window = divmod(head.read, self._model.k)
         return Score(
-            id=f"{thread.id}/{head.revision}/{posts}",
+            id=f"{thread.id}/{head.revision}/{head.read}",
             thread_id=thread.id,
             revision=head.revision,
-            posts=posts,
+            posts=head.read,
             window=windows,
             provisional=in_open_window > 0,
-            probability=round(probability, 6),
+            probability=round(head.probability, 6),
             at=datetime.fromtimestamp(at, UTC),
             model=head.model,
             source=source,
+            weightiest=tuple(post_id for _, post_id in head.weightiest),
         )

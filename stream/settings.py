@@ -1,43 +1,93 @@
 """Settings come from flags, then TTT_* variables, then a TOML file."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
+    SettingsError,
     TomlConfigSettingsSource,
 )
 
-from stream.alerter import Subscription
+from stream.desk.decisions import Name, Subscription
+from stream.detector import EXPIRE_AFTER
+from stream.sinks.sink import SinkSettings
 from ttt_core.errors import TttError, explain
 
 DEFAULT_FILE = Path("ttt.toml")
+JETSTREAM = "wss://jetstream2.us-east.bsky.network/subscribe"
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="TTT_", env_ignore_empty=True, extra="forbid", allow_inf_nan=False
+        env_prefix="TTT_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        allow_inf_nan=False,
     )
 
     broker: str = "127.0.0.1:9092"
+    kafka_tls: bool = False
+    kafka_ca_file: Path | None = None
+    kafka_cert_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: SecretStr = SecretStr("")
     redis: str = Field("redis://127.0.0.1:6379/0", repr=False)
     namespace: str = Field("ttt", pattern=r"^[A-Za-z0-9_-]{1,100}$")
     partitions: int = Field(8, ge=1)
+
     model: Path | None = None
     device: str = "cpu"
     max_wait: float = Field(60, gt=0, le=86_400)
     fire_at: float | None = Field(None, gt=0, le=1)
     clear_below: float | None = Field(None, ge=0, lt=1)
+    expire_after: float = Field(EXPIRE_AFTER, gt=0, le=3650 * 86_400)
+
+    sinks: dict[Name, SinkSettings] = {}
+    host: str = "127.0.0.1"
+    token: SecretStr | None = Field(None, min_length=16)
+    page_url: str | None = Field(None, pattern=r"^https?://[^\s<>|#]+$")
+    desk_file: Path = Path("ttt-desk.jsonl")
+
+    jetstream: str = Field(JETSTREAM, pattern=r"^wss?://")
+    appview: str = Field("https://public.api.bsky.app", pattern=r"^https?://")
+    backfill_rate: float = Field(4, ge=0)
+    idle_timeout: float = Field(30, gt=0)
+    date_order: Literal["day-first", "month-first"] | None = None
     pheme_url: str = "https://ndownloader.figshare.com/files/11767817"
 
-    def subscription(self) -> Subscription:
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
         if self.fire_at and self.clear_below and self.clear_below >= self.fire_at:
-            raise TttError(f"clear_below is not under fire_at ({self.fire_at}). Lower it.")
-        return Subscription(self.fire_at, self.clear_below)
+            raise ValueError(f"clear_below is not under fire_at ({self.fire_at})")
+        if self.expire_after <= self.max_wait:
+            raise ValueError(f"expire_after is not above max_wait ({self.max_wait:g})")
+        return self
+
+    def built_in(self, words: Sequence[str] = ()) -> Subscription:
+        """What is watched until someone subscribes: these words, or else everything."""
+        rule = {"name": "watch", "words": words} if words else {"name": "all", "everything": True}
+        return subscription(**rule, fire_at=self.fire_at, clear_below=self.clear_below)
+
+    def check_sinks(self, rule: Subscription) -> None:
+        if unknown := sorted(set(rule.sinks or ()) - self.sinks.keys()):
+            known = ", ".join(self.sinks) or "none"
+            raise TttError(f"There is no sink {unknown[0]!r}. The settings name: {known}.")
+
+
+def subscription(**fields: Any) -> Subscription:
+    try:
+        return Subscription(**{name: value for name, value in fields.items() if value is not None})
+    except ValidationError as error:
+        raise TttError(f"The subscription is wrong: {explain(error)}. Correct it.") from None
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
@@ -57,6 +107,8 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         return Layered(**{name: value for name, value in flags.items() if value is not None})
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise TttError(f"{file or DEFAULT_FILE} is not valid TOML: {error}. Correct it.") from None
+    except SettingsError as error:
+        raise TttError(f"A TTT_* variable is not JSON: {error}. Correct it.") from None
     except ValidationError as error:
         raise TttError(
             f"A setting is wrong: {explain(error)}. "

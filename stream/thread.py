@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from stream.messages import LIVE, Post
-from stream.store import Key
-from stream.transaction import Transaction
+from stream.stores.store import Key
+from stream.stores.transaction import Transaction
 
 SOURCE = 0  # the source's number, kept free for it while early replies take theirs
 DELETED = -1  # stands for a deleted post's number, so that it cannot come back
@@ -17,15 +17,19 @@ class Head(Struct, omit_defaults=True):
     has_source: bool = False
     event: str | None = None
     url: str | None = None
+    language: str | None = None
     latest: float = 0.0  # the thread's own time, which never runs backwards
     clock: str = LIVE
     due: float | None = None
+    expiry: dict[str, float] = {}  # by clock
     revision: int = 0
     has_gaps: bool = False  # posts were deleted, and the rebuild is still to come
     ended: bool = False
-    model: str = ""  # the weights that made `state`, and each node's
+    model: str = ""  # the weights that made `state`, and each node's; empty if never scored
     state: bytes = b""
     read: int = 0  # how many posts `state` has taken in
+    probability: float = 0.0  # after those
+    weightiest: list[tuple[float, str]] = []  # the largest shifts, and their replies
 
 
 class Node(Struct, array_like=True):
@@ -37,10 +41,15 @@ class Node(Struct, array_like=True):
     text: str
     state: bytes = b""
     attention: float = 0.0
+    shift: float = 0.0  # how far the probability moved when the model read it
 
 
 def head_key(thread_id: str) -> Key:
     return f"thread:{thread_id}", "head"
+
+
+def node_key(thread_id: str, number: int) -> Key:
+    return f"thread:{thread_id}", str(number)
 
 
 def number_key(thread_id: str, post_id: str) -> Key:
@@ -54,7 +63,7 @@ class Thread:
         self.head = transaction.get(head_key(thread_id), Head) or Head()
 
     def node_key(self, number: int) -> Key:
-        return f"thread:{self.id}", str(number)
+        return node_key(self.id, number)
 
     def node(self, number: int) -> Node:
         node = self._transaction.get(self.node_key(number), Node)
@@ -62,14 +71,22 @@ class Thread:
             raise LookupError(f"post {number} of thread {self.id!r} is missing from the store")
         return node
 
-    def nodes(self) -> Iterator[Node]:
-        """The whole tree, in order. Only a rebuild may afford this."""
-        keys = [self.node_key(number) for number in range(self.head.size)]
-        self._transaction.prefetch(keys)
-        return filter(None, [self._transaction.get(key, Node) for key in keys])
+    def nodes(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Node]]:
+        """Posts in order, with their numbers. No step may afford the whole tree."""
+        numbers = range(self.head.size)[start:stop]
+        self._transaction.prefetch(map(self.node_key, numbers))
+        found = [(number, self._transaction.get(self.node_key(number), Node)) for number in numbers]
+        return ((number, node) for number, node in found if node)
 
     def number_of(self, post_id: str) -> int | None:
         return self._transaction.get(number_key(self.id, post_id), int)
+
+    def find(self, post_ids: Iterable[str]) -> list[Node]:
+        """Those of these posts that are in the tree."""
+        self._transaction.prefetch(keys := [number_key(self.id, name) for name in post_ids])
+        numbers = (self._transaction.get(key, int) for key in keys)
+        self._transaction.prefetch(keys := [self.node_key(n) for n in numbers if n is not None])
+        return [node for key in keys if (node := self._transaction.get(key, Node))]
 
     def save(self, nodes: Iterable[tuple[int, Node]] = ()) -> None:
         self._transaction.put(head_key(self.id), self.head)
@@ -77,49 +94,48 @@ class Thread:
             self._transaction.put(self.node_key(number), node)
 
     def add(self, post: Post) -> None:
-        time = post.created_at.timestamp()
-        self.head.latest = max(self.head.latest, time)
+        head, time = self.head, post.created_at.timestamp()
+        head.latest = max(head.latest, time)
         if post.is_source:
-            self.head.has_source, self.head.event, self.head.url = True, post.event, post.url
+            head.has_source = True
+            head.event, head.url, head.language = post.event, post.url, post.language
         self._attach(Node(post.id, post.parent_id, SOURCE, time, post.author_id, post.text))
 
-    def erase(self, post_id: str) -> None:
-        """Forget a post, whether or not it has come yet. It leaves a gap until `rebuild`."""
-        number = self.number_of(post_id)
-        self._transaction.put(number_key(self.id, post_id), DELETED)
-        if number not in (None, DELETED):
-            self._transaction.put(self.node_key(number), None)
+    def erase(self, post_id: str) -> list[Node]:
+        """Forget a reply, whether or not it has come yet. It leaves a gap until `rebuild`."""
+        if erased := self.find([post_id]):
+            self._transaction.put(self.node_key(self.number_of(post_id) or 0), None)
             self.head.has_gaps = True
+        self._transaction.put(number_key(self.id, post_id), DELETED)
         self.save()
+        return erased
 
     def rebuild(self) -> None:
         """Grow the tree again, as if the deleted posts had never come."""
-        nodes = self._uproot()
+        nodes = [node for _, node in self.nodes()]
+        for number in range(self.head.size):
+            self._transaction.put(self.node_key(number), None)
+        for node in nodes:
+            self._transaction.put(number_key(self.id, node.id), None)
         self.head.size, self.head.has_gaps = 1, False
         for node in nodes:
             self._attach(node)
         self.start_revision()
 
-    def end(self) -> list[Node]:
-        """Drop the whole tree, and refuse all later posts. Returns what was dropped."""
-        nodes = self._uproot()
-        self.head = Head(ended=True, latest=self.head.latest, revision=self.head.revision + 1)
-        self.save()
+    def drop(self) -> list[Node]:
+        """Remove every trace of the thread from the store. Returns its posts."""
+        table, _ = head_key(self.id)
+        fields = self._transaction.fields(table)
+        nodes = [self.node(int(field)) for field in fields if field.isdecimal()]
+        for field in fields:
+            self._transaction.put((table, field), None)
         return nodes
 
     def start_revision(self) -> None:
         """Make the model read the thread afresh."""
         if self.head.read:
             self.head.revision += 1
-        self.head.state, self.head.read = b"", 0
-        self.save()
-
-    def set_deadline(self, due: float | None, clock: str) -> None:
-        if self.head.due is not None:
-            self._transaction.set_deadline(self.head.clock, self.id, None)
-        if due is not None:
-            self._transaction.set_deadline(clock, self.id, due)
-        self.head.due, self.head.clock = due, clock
+        self.head.state, self.head.read, self.head.weightiest = b"", 0, []
         self.save()
 
     def _attach(self, node: Node) -> None:
@@ -132,11 +148,3 @@ class Thread:
             node.parent = SOURCE if parent in (None, DELETED) else parent
         self._transaction.put(number_key(self.id, node.id), number)
         self.save([(number, node)])
-
-    def _uproot(self) -> list[Node]:
-        nodes = list(self.nodes())
-        for number in range(self.head.size):
-            self._transaction.put(self.node_key(number), None)
-        for node in nodes:
-            self._transaction.put(number_key(self.id, node.id), None)
-        return nodes

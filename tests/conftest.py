@@ -9,18 +9,21 @@ import redis
 from stream.broker import Broker
 from stream.settings import Settings
 from tests.servers import ROOT, Servers
+from tests.stand_ins import Bluesky, Receiver
 from tests.threads import scrambled
 from ttt_core.files import load_model
 
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """No test sees the developer's settings or cache, or can download PHEME."""
+    """No test sees the developer's settings or cache, or can reach PHEME or Bluesky."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("TTT_")]:
             patch.delenv(name)
         patch.setenv("TTT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("TTT_PHEME_URL", "http://127.0.0.1:1/")
+        patch.setenv("TTT_JETSTREAM", "ws://127.0.0.1:1/subscribe")
+        patch.setenv("TTT_APPVIEW", "http://127.0.0.1:1/")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 
@@ -47,6 +50,18 @@ def pheme_archive():
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     with Servers(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        yield running
+
+
+@pytest.fixture
+def bluesky():
+    with Bluesky() as running:
         yield running
 
 

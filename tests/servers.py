@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from kafka import KafkaConsumer, TopicPartition
+from pydantic import SecretStr
 
 ROOT = Path(__file__).parent.parent
 TTT = str(Path(sys.executable).with_name("ttt"))
@@ -22,7 +23,7 @@ def free_ports(count):
 
 
 class Servers:
-    def __init__(self, folder, *only):
+    def __init__(self, folder, *only, **variables):
         self._only = only
         kafka, controller, redis = free_ports(3)
         self.broker = f"127.0.0.1:{kafka}"
@@ -32,6 +33,7 @@ class Servers:
             "KAFKA_PORT": str(kafka),
             "KAFKA_CONTROLLER_PORT": str(controller),
             "REDIS_PORT": str(redis),
+            **variables,
         }
 
     def run(self, *words):
@@ -51,8 +53,13 @@ class Servers:
 
 
 def variables(settings):
+    def plain(value):
+        if isinstance(value, dict):
+            return json.dumps(value, default=plain)
+        return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+
     given = settings.model_dump(exclude_unset=True, exclude_none=True)
-    return os.environ | {f"TTT_{name.upper()}": str(value) for name, value in given.items()}
+    return os.environ | {f"TTT_{name.upper()}": plain(value) for name, value in given.items()}
 
 
 def ttt(*words, env=None, check=True):
@@ -63,8 +70,9 @@ def ttt(*words, env=None, check=True):
 
 @contextmanager
 def background(settings, log, *words):
+    command = [TTT, *map(str, words)]
     with log.open("w") as file:
-        process = subprocess.Popen([TTT, *words], env=variables(settings), stdout=file, stderr=file)
+        process = subprocess.Popen(command, env=variables(settings), stdout=file, stderr=file)
     try:
         yield process
     finally:
@@ -83,15 +91,8 @@ def wait_for(condition, seconds=120, every=0.2):
     return result
 
 
-def end_offsets(broker, topic):
-    consumer = KafkaConsumer(bootstrap_servers=broker.servers, enable_auto_commit=False)
-    ends = consumer.end_offsets([TopicPartition(topic.name, p) for p in range(topic.partitions)])
-    consumer.close()
-    return {place.partition: end for place, end in ends.items()}
-
-
 def records_of(broker, topic, partition):
-    end = end_offsets(broker, topic)[partition]
+    end = broker.ends(topic)[partition]
     return [record for batch in broker.read(topic, partition, 0, end) for record in batch]
 
 
@@ -104,5 +105,10 @@ def is_consumed(broker):
     return all(
         broker.committed(topic, partition) >= end
         for topic in (broker.posts, broker.scores)
-        for partition, end in end_offsets(broker, topic).items()
+        for partition, end in enumerate(broker.ends(topic))
     )
+
+
+def address_in(log):
+    """Where a process says that its page is."""
+    return wait_for(lambda: re.search(r"page is at (\S+)", log.read_text()))[1]

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import pytest
 import torch
 
-from stream.alerter import Alerter, Subscription
-from stream.detector import Detector
+from stream.alerter import Alerter
+from stream.desk.decisions import Subscription
+from stream.desk.desk import Desk
+from stream.detector import EXPIRE_AFTER, Detector
 from stream.embedded import Pipeline
-from stream.messages import Flush, Post, Score
+from stream.messages import Alert, Flush, Post, Score
 from ttt_core.config import NetworkConfig
 from ttt_core.model import Model
 from ttt_core.network import Network
@@ -108,9 +109,24 @@ def scrambled(model, k, layers):
     return Model(card, model.reader, networks)
 
 
-def pipeline(model, store=None, fire_at=0.6, clear_below=0.45):
-    alerter = Alerter(Subscription(fire_at, clear_below), model.default_threshold)
-    return Pipeline(Detector(model, WAIT), alerter, store)
+def desk(fire_at=0.6, clear_below=0.45):
+    return Desk(Subscription(name="all", everything=True, fire_at=fire_at, clear_below=clear_below))
+
+
+def pipeline(model, store=None, people=None, sinks=(), expire_after=EXPIRE_AFTER):
+    people = people or desk()
+    alerter = Alerter(model.default_threshold, people, sinks)
+    return Pipeline(Detector(model, WAIT, expire_after, people), alerter, store)
+
+
+def alerts_of(outputs):
+    return [output for output in outputs if isinstance(output, Alert)]
+
+
+def everything_in(store):
+    """A LocalStore's whole content, to search for what should be gone."""
+    rows = [*store._database.execute("SELECT * FROM fields")]
+    return repr(rows + [*store._database.execute("SELECT * FROM ranks")])
 
 
 def scores_of(outputs):
@@ -121,16 +137,27 @@ def run(model, messages):
     return scores_of(pipeline(model).process([*messages, Flush()]))
 
 
+def by_id(messages):
+    return {
+        fields["id"]: fields
+        for fields in (m if isinstance(m, dict) else m.model_dump(mode="json") for m in messages)
+    }
+
+
+def is_same(got, expected):
+    """Within 1e-4. Which replies weighed most may turn on less than that, or on a later erasure."""
+    if isinstance(expected, dict):
+        names = (got.keys() | expected.keys()) - {"weightiest", "replies"}
+        return all(is_same(got.get(name), expected.get(name)) for name in names)
+    if isinstance(expected, list):
+        return len(got) == len(expected) and all(map(is_same, got, expected))
+    return abs(got - expected) <= 1e-4 if isinstance(expected, float) else got == expected
+
+
 def assert_same(got, expected):
-    """The same messages by id, their probabilities within 1e-4. Either may be models or dicts."""
-    got, expected = (
-        {
-            fields["id"]: fields
-            for fields in (m if isinstance(m, dict) else m.model_dump(mode="json") for m in side)
-        }
-        for side in (got, expected)
-    )
+    """The same messages by id. Either side may be models or dicts."""
+    got, expected = by_id(got), by_id(expected)
     assert expected
     assert got.keys() == expected.keys()
     for id, fields in expected.items():
-        assert got[id] == fields | {"probability": pytest.approx(fields["probability"], abs=1e-4)}
+        assert is_same(got[id], fields), (got[id], fields)

@@ -12,7 +12,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from replay.summary import Summary
-from stream.messages import Alert, Score
+from stream.desk.decisions import Subscription
+from stream.messages import Alert, Message, Score
+from stream.web.board import ThreadView
 from ttt_cli.terminal import printable
 
 MEANING = "A score estimates an unverified claim, not a false one. It is a lead for a person."
@@ -55,7 +57,7 @@ def progress(task: str, quiet: bool = False) -> Iterator[Callable[[int, int], No
             yield advance
 
 
-def print_json(outputs: Iterable[Score | Alert]) -> None:
+def print_json(outputs: Iterable[Message]) -> None:
     sys.stdout.writelines(output.model_dump_json(ensure_ascii=True) + "\n" for output in outputs)
     sys.stdout.flush()
 
@@ -76,7 +78,31 @@ def print_line(output: Score | Alert) -> None:
     out.print(line, soft_wrap=True)
 
 
-def print_summary(summary: Summary, seconds: float) -> None:
+def print_alerts(alerts: Iterable[Alert]) -> None:
+    for alert in alerts:
+        if alert.reason != "expired":  # a long recording's would bury the rest
+            print_line(alert)
+
+
+def print_subscription(rule: Subscription) -> None:
+    terms = [
+        *rule.words,
+        *(f'"{phrase}"' for phrase in rule.phrases),
+        *rule.hashtags,
+        *rule.authors,
+    ]
+    facts = [
+        "every thread" if rule.everything else ", ".join(terms),
+        rule.exclude and f"not {', '.join(rule.exclude)}",
+        rule.fire_at and f"alerts at {rule.fire_at:g}",
+        rule.min_posts > 1 and f"from {rule.min_posts} posts",
+        "in shadow" if rule.shadow else f"at most {rule.max_per_hour} an hour",
+        rule.sinks is not None and f"to {', '.join(rule.sinks) or 'no sink'}",
+    ]
+    out.print(printable(f"{rule.name}: {'; '.join(map(str, filter(None, facts)))}"), soft_wrap=True)
+
+
+def print_summary(summary: Summary, riskiest: Iterable[ThreadView], seconds: float) -> None:
     table = Table(
         Column("Score", justify="right"),
         Column("Over time", no_wrap=True),
@@ -86,19 +112,19 @@ def print_summary(summary: Summary, seconds: float) -> None:
         box=box.SIMPLE_HEAD,
         expand=True,
     )
-    for thread in summary.highest(10):
-        history = thread.history[:: 1 + len(thread.history) // 11]
+    for thread in riskiest:
+        history = [point.probability for point in thread.history[:: 1 + len(thread.history) // 11]]
         table.add_row(
-            f"{thread.history[-1]:.2f}",
+            f"{thread.probability:.2f}",
             "".join(BARS[min(int(p * len(BARS)), len(BARS) - 1)] for p in history),
             str(thread.posts),
-            thread.alert,
+            thread.alerts[-1].state if thread.alerts else "",
             Text(printable(thread.text, 140)),
         )
     if table.rows:
         out.print(table)
     out.print(
-        f"{_posts(summary.posts)} in {len(summary.threads):,} threads gave {summary.scores:,} "
+        f"{_posts(summary.posts)} in {summary.threads:,} threads gave {summary.scores:,} "
         f"scores and {summary.fired:,} alerts ({summary.resolved:,} resolved), in {seconds:.1f} s "
         f"({summary.posts / seconds:,.0f} posts/s).",
         soft_wrap=True,

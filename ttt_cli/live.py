@@ -1,8 +1,6 @@
-"""ttt worker and ttt watch."""
+"""ttt worker, ttt serve and ttt watch."""
 
-import logging
-from contextlib import closing
-from functools import partial
+from contextlib import ExitStack, closing
 from typing import Annotated
 
 from typer import Option
@@ -19,13 +17,19 @@ def worker(
     fire_at: options.FireAt = None,
     clear_below: options.ClearBelow = None,
     max_wait: options.MaxWait = None,
+    expire_after: options.ExpireAfter = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="Serve /healthz, /readyz and /metrics.")
+    ] = None,
+    host: options.Host = None,
     config: options.Config = None,
 ) -> None:
     """Turn posts on Kafka into scores and alerts. Run several to share the work."""
-    from stream.broker import Broker
-    from stream.redis_store import RedisStore, connect
+    from stream.cluster import open_cluster
     from stream.settings import load_settings
-    from stream.worker.agent import run_worker
+    from stream.sinks.dispatch import Dispatch
+    from stream.web import health, server
+    from stream.worker.agent import Worker
     from stream.worker.stages import AlerterStage, DetectorStage
     from ttt_cli import wiring
 
@@ -39,14 +43,53 @@ def worker(
         fire_at=fire_at,
         clear_below=clear_below,
         max_wait=max_wait,
+        expire_after=expire_after,
+        host=host,
     )
-    client = connect(settings.redis, settings.namespace)
-    with closing(Broker(settings)) as kafka:
-        detector, alerter = wiring.build_stages(settings)
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("stream").setLevel(logging.INFO)
-        stages = DetectorStage(detector, kafka), AlerterStage(alerter, kafka)
-        run_worker(stages, kafka, partial(RedisStore, client, settings.namespace))
+    with open_cluster(settings) as cluster, ExitStack() as held:
+        listener = None if port is None else held.enter_context(server.listen(settings.host, port))
+        detector, alerter = wiring.build_stages(settings, cluster.desk, deliver=True)
+        wiring.start_logging()
+        stages = DetectorStage(detector, cluster.broker), AlerterStage(alerter, cluster.broker)
+        running = Worker(stages, cluster.broker, cluster.store)
+
+        def check() -> str | None:
+            cluster.measure()
+            return None if len(running.owned) == len(stages) else "waiting for partitions"
+
+        def is_alerting() -> bool:
+            return bool(running.owned.get(AlerterStage.name))
+
+        if listener:
+            held.enter_context(server.serving(health.health_app(check), listener))
+        with Dispatch(settings, cluster.desk, cluster.store, is_alerting).running():
+            running.run()
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    host: options.Host = None,
+    broker: options.Broker = None,
+    redis: options.Redis = None,
+    namespace: options.Namespace = None,
+    config: options.Config = None,
+) -> None:
+    """Serve the triage page and the API for what the workers have scored, until stopped."""
+    from stream.cluster import open_cluster
+    from stream.settings import load_settings
+    from stream.web import guard, server
+    from stream.web.board import Board
+    from ttt_cli import display, wiring
+
+    settings = load_settings(config, host=host, broker=broker, redis=redis, namespace=namespace)
+    guard.check_exposure(settings)
+    with server.listen(settings.host, port) as listener, open_cluster(settings) as cluster:
+        wiring.start_logging()
+        app = server.page_app(Board(cluster.store("page"), cluster.desk), settings, cluster.measure)
+        stop = wiring.stop_on_signal()
+        with server.serving(app, listener) as address:
+            display.note(f"The triage page is at {address}")
+            stop.wait()
 
 
 def watch(

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ttt_cli import live, measure, play, train
+from ttt_cli import ingest, live, measure, operate, play, subscribe, train
 from ttt_cli.terminal import printable
 from ttt_core.errors import TttError
 
@@ -23,12 +23,18 @@ for command in (
     play.demo,
     play.replay,
     live.worker,
+    live.serve,
     live.watch,
     train.train,
     measure.evaluate,
     measure.backtest,
+    operate.erase,
+    operate.rebuild,
 ):
     app.command()(command)
+app.add_typer(subscribe.app, name="subscribe")
+app.add_typer(ingest.app, name="ingest")
+app.add_typer(operate.dead_letters, name="dead-letters")
 
 
 def main() -> None:

@@ -28,13 +28,16 @@ def evaluate(
     model: options.Model = None,
     device: options.Device = None,
     max_wait: options.MaxWait = None,
+    date_order: options.DateOrder = None,
     config: options.Config = None,
 ) -> None:
     """Measure quality on labelled threads, each scored by weights that never saw its event."""
     from stream.settings import load_settings
     from ttt_cli import display, reports
 
-    settings = load_settings(config, model=model, device=device, max_wait=max_wait)
+    settings = load_settings(
+        config, model=model, device=device, max_wait=max_wait, date_order=date_order
+    )
     try:
         if plots:
             plots.mkdir(parents=True, exist_ok=True)
@@ -67,6 +70,7 @@ def backtest(
     model: options.Model = None,
     device: options.Device = None,
     max_wait: options.MaxWait = None,
+    date_order: options.DateOrder = None,
     config: options.Config = None,
 ) -> None:
     """Show how many alerts each threshold would raise, how many are right, and how early."""
@@ -76,7 +80,9 @@ def backtest(
 
     if not all(0 < threshold <= 1 for threshold in thresholds or ()):
         raise BadParameter("a threshold must be above 0 and at most 1")
-    settings = load_settings(config, model=model, device=device, max_wait=max_wait)
+    settings = load_settings(
+        config, model=model, device=device, max_wait=max_wait, date_order=date_order
+    )
     loaded, histories = _replay(data, events, settings, json)
     figures = backtest_thresholds(histories, thresholds or THRESHOLDS, loaded.default_threshold)
     if json:
@@ -86,7 +92,7 @@ def backtest(
 
 
 def _replay(
-    data: str, events: list[str] | None, settings: "Settings", quiet: bool
+    data: list[str], events: list[str] | None, settings: "Settings", quiet: bool
 ) -> tuple["Model", list["History"]]:
     from replay.evaluation.histories import replay_histories, unseen
     from stream.detector import Detector
@@ -95,8 +101,10 @@ def _replay(
     recording = wiring.open_recording(data, events, settings, quiet)
     wiring.require_labels(recording)
     model = wiring.open_model(settings, quiet)
+    labelled = len(recording.is_rumour)
     fresh = unseen(recording, lambda post: model.has_seen(post.id, post.text, post.event))
-    if left_out := len(recording.is_rumour) - len(fresh.is_rumour):
+    if left_out := labelled - len(fresh.is_rumour):
         display.note(f"Left out {left_out:,} threads that the model was trained on.")
+    detector = Detector(model, settings.max_wait, settings.expire_after)
     with display.progress("Replaying", quiet) as advance:
-        return model, replay_histories(fresh, Detector(model, settings.max_wait), advance)
+        return model, replay_histories(fresh, detector, advance)

@@ -13,10 +13,11 @@ def _above_zero(value: float | None) -> float | None:
 
 
 Data = Annotated[
-    str,
+    list[str],
     Argument(
-        metavar="PATH",
-        help="A PHEME folder or archive, a JSON Lines file of posts, or 'pheme' to download it.",
+        metavar="PATH...",
+        help="Files of posts (JSON Lines, CSV, X, Jetstream or Reddit; plain or compressed), "
+        "- for standard input, a PHEME folder or archive, or 'pheme' to download that.",
     ),
 ]
 Events = Annotated[
@@ -45,3 +46,15 @@ MaxWait = Annotated[
     float | None,
     Option(metavar="SECONDS", help="How long a reply may wait for a score. Default: 60."),
 ]
+ExpireAfter = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="How long an idle thread is kept. Default: 30 days."),
+]
+DateOrder = Annotated[
+    str | None, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")
+]
+PagePort = Annotated[
+    int | None,
+    Option(min=0, max=65535, help="Serve the triage page until stopped. 0 takes a free port."),
+]
+Host = Annotated[str | None, Option(help="The address to listen on. Default: 127.0.0.1.")]

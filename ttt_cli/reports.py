@@ -47,7 +47,7 @@ def print_backtest(report: dict[str, Any]) -> None:
     table = _table("Threshold", *BACKTEST.values())
     for row in report["thresholds"]:
         table.add_row(str(row["threshold"]), *(_number(row[name]) for name in BACKTEST))
-    out.print(table)
+    _print(table)
     defaults = ", ".join(f"{name} {value}" for name, value in report["defaults"].items())
     out.print(
         f"{report['threads']:,} threads, pooled. Hours count only if a thread began in them. Delay "
@@ -67,7 +67,7 @@ def _print_over_time(subset: dict[str, Any]) -> None:
             cells = [_with_interval(figures[scope], metric) for metric in OVERALL]
             table.add_row(title, *cells, _number(figures[scope]["calibration_error"], 3))
         table.add_section()
-    out.print(table)
+    _print(table)
 
 
 def _print_by_event(subset: dict[str, Any]) -> None:
@@ -81,7 +81,13 @@ def _print_by_event(subset: dict[str, Any]) -> None:
             _number(figures["calibration_error"], 3),
             *(_number(figures[metric]) for metric in BY_CLASS),
         )
-    out.print(table)
+    _print(table)
+
+
+def _print(table: Table) -> None:
+    """At its own width: a figure that is cut short misleads."""
+    table.width = out.measure(table, options=out.options.update_width(200)).maximum
+    out.print(table, "", crop=False)
 
 
 def _table(first: str, *numbers: str) -> Table:

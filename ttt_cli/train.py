@@ -35,6 +35,7 @@ def train(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in --out.")] = False,
     device: options.Device = None,
+    date_order: options.DateOrder = None,
     config: options.Config = None,
 ) -> None:
     """Train weights for live use, and a set for each held-out event."""
@@ -42,7 +43,7 @@ def train(
     from stream.settings import load_settings
     from ttt_cli import display, wiring
 
-    settings = load_settings(config, device=device)
+    settings = load_settings(config, device=device, date_order=date_order)
     chosen = {"source_encoders": source_encoders, "reply_encoders": reply_encoders}
     encoders = {role: tuple(map(_parse_encoder, specs)) for role, specs in chosen.items() if specs}
     recording = wiring.open_recording(data, events, settings)

@@ -1,13 +1,17 @@
 """Builds what the commands run, from their settings."""
 
+import logging
+import signal
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 from replay.download import PHEME, download
 from replay.readers import read
 from replay.recording import Recording
 from stream.alerter import Alerter
+from stream.desk.desk import Desk
 from stream.detector import Detector
 from stream.settings import Settings
 from ttt_cli import display
@@ -16,28 +20,29 @@ from ttt_core.errors import TttError
 if TYPE_CHECKING:
     from ttt_core.model import Model
 
-SKIPS_SHOWN = 5
-
 
 def open_recording(
-    data: str, events: Sequence[str] | None, settings: Settings, quiet: bool = False
+    data: Sequence[str], events: Sequence[str] | None, settings: Settings, quiet: bool = False
 ) -> Recording:
-    path = Path(data)
-    if data == "pheme" and not path.exists():
+    paths = [Path(name) for name in data]
+    if data == ["pheme"] and not paths[0].exists():
         with display.progress("Downloading PHEME", quiet) as advance:
-            path = download(settings.pheme_url, PHEME, advance)
+            paths = [download(settings.pheme_url, PHEME, advance)]
     with display.progress("Reading", quiet):
-        recording = read(path)
-    for reason in recording.skipped[:SKIPS_SHOWN]:
+        recording = read(*paths, date_order=settings.date_order)
+    skipped = recording.skipped
+    for reason in skipped.first:
         display.note(f"Skipped {reason}")
-    if len(recording.skipped) > SKIPS_SHOWN:
-        display.note(f"Skipped {len(recording.skipped):,} records in all.")
+    if skipped.count > len(skipped.first):
+        display.note(f"Skipped {skipped.count:,} records in all.")
+    for what, count in skipped.by_design.items():
+        display.note(f"Left out {what}: {count:,}.")
     if events:
-        return recording.of_events(events)
+        return recording.keep_events(events)
     if orphans := recording.count_replies_without_source():
         display.note(
-            f"{orphans:,} replies get no score, because their thread has no source: "
-            "a post whose id equals its thread_id."
+            f"{orphans:,} replies get no score, because their thread's source is not here: "
+            "a post whose id equals their thread_id."
         )
     return recording
 
@@ -57,6 +62,27 @@ def open_model(settings: Settings, quiet: bool = False) -> "Model":
         return load_model(settings.model, settings.device)
 
 
-def build_stages(settings: Settings, quiet: bool = False) -> tuple[Detector, Alerter]:
-    subscription, model = settings.subscription(), open_model(settings, quiet)
-    return Detector(model, settings.max_wait), Alerter(subscription, model.default_threshold)
+def build_stages(
+    settings: Settings, desk: Desk | None = None, deliver: bool = False, quiet: bool = False
+) -> tuple[Detector, Alerter]:
+    desk, model = desk or Desk(settings.built_in()), open_model(settings, quiet)
+
+    def threshold(weights: str) -> float:
+        return settings.fire_at or model.default_threshold(weights)
+
+    return (
+        Detector(model, settings.max_wait, settings.expire_after, desk),
+        Alerter(threshold, desk, list(settings.sinks) if deliver else []),
+    )
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("stream").setLevel(logging.INFO)
+
+
+def stop_on_signal() -> Event:
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

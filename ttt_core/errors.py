@@ -1,16 +1,18 @@
 """Failures that a user can put right."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+
+class Invalid(Protocol):
+    def errors(self) -> Sequence[Any]: ...
 
 
 class TttError(Exception):
     """Its text is one line, which names the cause and then the remedy."""
 
 
-def explain(error: "ValidationError") -> str:
+def explain(error: Invalid) -> str:
     """Each wrong field with its reason. Never the value, which may be a secret."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))

@@ -29,6 +29,9 @@ class Model:
         self._networks = {f"{self.version}/{name}": network for name, network in networks.items()}
         self._weights_for = lru_cache(1024)(card.weights_for)
 
+    def knows(self, language: str | None) -> bool:
+        return not language or language.casefold().split("-")[0] in self.card.reader.languages
+
     def weights_for(self, event: str | None) -> str:
         return f"{self.version}/{self._weights_for(event).name}"
 

@@ -47,6 +47,9 @@ class StreamingModel(Protocol):
     def k(self) -> int:
         """Posts to a window."""
 
+    def knows(self, language: str | None) -> bool:
+        """Whether it was trained on this language. One that is not given is taken on trust."""
+
     def weights_for(self, event: str | None) -> str:
         """The name of weights that never saw `event`."""
 

@@ -70,7 +70,7 @@ def _links(
     order = keys.argsort()
 
     def rows_of(numbers: np.ndarray) -> np.ndarray:
-        return order.take(keys[order].searchsorted(thread[:new, None] << 32 | numbers))
+        return np.asarray(order[keys[order].searchsorted(thread[:new, None] << 32 | numbers)])
 
     own, own_parent = number[:new, None], parent[:new, None]
     family = rows_of(np.hstack([own, own_parent, np.zeros_like(own)]))

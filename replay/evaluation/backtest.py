@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from replay.evaluation.histories import History
-from stream.alerter import Alerter, Subscription
+from stream.alerter import Alerter
+from stream.desk.decisions import Subscription
+from stream.desk.desk import Desk
 from stream.messages import Alert
-from stream.store import MemoryStore
-from stream.transaction import Transaction
+from stream.stores.local_store import LocalStore
+from stream.stores.transaction import Transaction
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -24,16 +26,21 @@ def backtest_thresholds(
         "defaults": {weights.partition("/")[2]: default(weights) for weights in used},
         "thresholds": [
             {"threshold": threshold or "default"}
-            | _backtest(histories, Alerter(Subscription(threshold), default))
+            | _backtest(histories, Alerter(default, _desk(threshold)))
             for threshold in (None, *sorted(thresholds))
         ],
     }
 
 
+def _desk(threshold: float | None) -> Desk:
+    return Desk(Subscription(name="all", everything=True, fire_at=threshold))
+
+
 def _backtest(histories: Sequence[History], alerter: Alerter) -> dict[str, Any]:
     """Precision and recall are over labelled threads, pooled. Shares are in percent."""
     scores = [score for history in histories for score in history.scores]
-    alerts = alerter.process(scores, Transaction(MemoryStore()))
+    outputs = alerter.process(scores, Transaction(LocalStore()))
+    alerts = [output for output in outputs if isinstance(output, Alert)]
     firings = [alert for alert in alerts if alert.state == "firing"]
     first: dict[str, Alert] = {alert.thread_id: alert for alert in reversed(firings)}
     caught = [(h, first[h.source.id]) for h in histories if h.is_rumour and h.source.id in first]

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from replay.player import Player
 from replay.recording import Recording
 from stream.detector import Detector
 from stream.messages import Post, Score
-from stream.store import Checkpoint, MemoryStore
-from stream.transaction import Transaction
+from stream.stores.local_store import LocalStore
+from stream.stores.transaction import Transaction
 from ttt_core.config import event_key
 from ttt_core.errors import TttError
 
@@ -42,29 +42,28 @@ class History:
 def unseen(recording: Recording, has_seen: Callable[[Post], bool]) -> Recording:
     """Only the labelled threads that the weights which would score them were not trained on."""
     labelled = [post for post in recording.sources.values() if post.id in recording.is_rumour]
-    kept = {post.id: recording.is_rumour[post.id] for post in labelled if not has_seen(post)}
+    kept = {post.id for post in labelled if not has_seen(post)}
     if not kept:
         raise TttError(
             "The model was trained on every one of these threads, so its figures would flatter it. "
             'Use other threads, or name each source post\'s "event", in training and here.'
         )
-    messages = [m for m in recording.messages if not m.thread_id or m.thread_id in kept]
-    return replace(recording, messages=messages, is_rumour=kept)
+    return recording.keep_threads(kept)
 
 
 def replay_histories(
     recording: Recording, detector: Detector, on_progress: Callable[[int, int], None]
 ) -> list[History]:
-    store, played = MemoryStore(), 0
+    store, played, total = LocalStore(), 0, len(recording)
     scores: defaultdict[str, list[Score]] = defaultdict(list)
-    for batch in Player(recording.messages):
+    for batch in Player(recording):
         transaction = Transaction(store)
         for finding in detector.process(batch, transaction):
             if isinstance(finding, Score):
                 scores[finding.thread_id].append(finding)
-        store.commit(transaction.changes(), Checkpoint(), Checkpoint())
-        played = min(played + len(batch), len(recording.messages))
-        on_progress(played, len(recording.messages))
+        transaction.commit()
+        played = min(played + len(batch), total)
+        on_progress(played, total)
 
     spellings: dict[str, str] = {}
     return [

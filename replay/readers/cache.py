@@ -1,26 +1,25 @@
 """Keeps what an archive held, since unpacking one takes far longer than reading that back."""
 
 import hashlib
+import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from replay.recording import Recording
 from ttt_core.cache import cache_folder, replacing
 
-READER_VERSION = 1  # raise it when a reader would give something else for the same archive
+READER_VERSION = 2  # raise it when a reader would give something else for the same archive
 
 
-def cached(archive: Path, read: Callable[[Path], Recording]) -> Recording:
+def cached(archive: Path, read: Callable[[Path, Recording], None]) -> Recording:
     with archive.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()
-    file = cache_folder() / "recordings" / f"{digest}.{READER_VERSION}.json"
-    codec = TypeAdapter(Recording)
-    with suppress(OSError, ValidationError):
-        return codec.validate_json(file.read_bytes())
-    recording = read(archive)
-    with suppress(OSError), replacing(file) as draft:  # a read-only home only costs time
-        draft.write_bytes(codec.dump_json(recording, exclude_none=True))
+    file = cache_folder() / "recordings" / f"{digest}.{READER_VERSION}.sqlite"
+    with suppress(sqlite3.Error):
+        return Recording.load(file)
+    read(archive, recording := Recording())
+    if len(recording):
+        with suppress(OSError, sqlite3.Error), replacing(file) as draft:  # it only saves time
+            recording.save(draft)
     return recording

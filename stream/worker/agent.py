@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,11 +12,10 @@ from typing import Any
 
 import faust
 import mode
-from kafka.errors import KafkaError
-from redis import RedisError
 
 from stream.broker import Broker, Record
-from stream.store import Conflict, Store
+from stream.patience import insist
+from stream.stores.store import Store
 from stream.worker.partition import Partition
 from stream.worker.stages import Stage
 
@@ -25,19 +25,62 @@ TAKE = 256  # events that Faust hands over at a time
 TAKE_WITHIN = 0.01
 BACKLOG = 16  # takes that may queue while the model is busy; then the intake waits
 TEND_EVERY = 1.0
+IDLE = 0.25
 
 
-def run_worker(stages: Sequence[Stage], broker: Broker, open_store: Callable[[str], Store]) -> None:
-    """Run until SIGINT or SIGTERM."""
-    asyncio.run(_serve(stages, broker, open_store))
+class Worker:
+    def __init__(
+        self, stages: Sequence[Stage], broker: Broker, open_store: Callable[[str], Store]
+    ) -> None:
+        self.owned: dict[str, list[int]] = {}  # each stage's partitions, once it has joined
+        self.broker = broker
+        self.open_store = open_store
+        self.stopping = threading.Event()
+        self._stages = stages
+
+    def run(self) -> None:
+        """Run until SIGINT or SIGTERM."""
+        asyncio.run(self._serve())
+
+    async def _serve(self) -> None:
+        app = _app(self.broker)
+        agents = [_Agent(app, stage, self) for stage in self._stages]
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+        async def consume() -> None:
+            await app.start()
+            await app.wait_until_stopped()
+
+        working = [asyncio.create_task(agent.work()) for agent in agents]
+        ends: list[asyncio.Task[Any]] = [asyncio.create_task(j) for j in (consume(), stop.wait())]
+        done, _ = await asyncio.wait([*working, *ends], return_when=asyncio.FIRST_COMPLETED)
+        self.stopping.set()
+        for task in working:
+            task.cancel()
+        await app.stop()
+        for task in done:
+            task.result()
+        if app.crash_reason:
+            raise app.crash_reason
 
 
-async def _serve(
-    stages: Sequence[Stage], broker: Broker, open_store: Callable[[str], Store]
-) -> None:
-    app = faust.App(
+def _app(broker: Broker) -> faust.App:
+    security, credentials = broker.security, None
+    if "sasl_mechanism" in security:
+        credentials = faust.SASLCredentials(
+            username=security["sasl_plain_username"],
+            password=security["sasl_plain_password"],
+            mechanism=security["sasl_mechanism"],
+            ssl_context=security.get("ssl_context"),
+        )
+    elif "ssl_context" in security:
+        credentials = faust.SSLCredentials(security["ssl_context"])
+    return faust.App(
         broker.group,
         broker=[f"kafka://{server}" for server in broker.servers],
+        broker_credentials=credentials,
         loop=asyncio.get_running_loop(),
         agent_supervisor=mode.CrashingSupervisor,  # any other restarts past unprocessed events
         broker_session_timeout=6,  # a dead worker's partitions move on after this long
@@ -51,38 +94,16 @@ async def _serve(
         topic_disable_leader=True,
         web_enabled=False,
     )
-    agents = [_Agent(app, stage, broker, open_store) for stage in stages]
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-
-    async def consume() -> None:
-        await app.start()
-        await app.wait_until_stopped()
-
-    working = [asyncio.create_task(agent.work()) for agent in agents]
-    ends: list[asyncio.Task[Any]] = [asyncio.create_task(job) for job in (consume(), stop.wait())]
-    done, _ = await asyncio.wait([*working, *ends], return_when=asyncio.FIRST_COMPLETED)
-    for task in working:
-        task.cancel()
-    await app.stop()
-    for task in done:
-        task.result()
-    if app.crash_reason:
-        raise app.crash_reason
 
 
 class _Agent:
     """Faust fills a queue while the model works, so batches grow with the load."""
 
-    def __init__(
-        self, app: faust.App, stage: Stage, broker: Broker, open_store: Callable[[str], Store]
-    ) -> None:
+    def __init__(self, app: faust.App, stage: Stage, worker: Worker) -> None:
         self._app = app
         self._stage = stage
+        self._worker = worker
         self._queue: asyncio.Queue[Sequence[Any]] = asyncio.Queue(BACKLOG)
-        self._owned: list[int] = []
-        self._partition = lambda n: Partition(stage, n, open_store(f"{stage.name}:{n}"), broker)
         # Raw bytes, because a decoding error inside Faust can end an agent silently.
         topic = app.topic(stage.topic.name, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name=stage.name)(self._take)
@@ -105,13 +126,25 @@ class _Agent:
             for event in events:
                 event.ack()
             if time.monotonic() > next_tending:
-                for number in self._assigned():
-                    await self._insist(self._partition(number).tend)
+                await self._insist(partial(self._tend, self._assigned()))
                 next_tending = time.monotonic() + TEND_EVERY
+
+    def _tend(self, numbers: list[int]) -> None:
+        partitions = [self._partition(number) for number in numbers]
+        for partition in partitions:
+            partition.tend()
+        # A rescan gets about half of the time, and new posts the rest.
+        until = time.monotonic() + TEND_EVERY
+        while partitions and time.monotonic() < until:
+            partitions = [partition for partition in partitions if partition.rescan()]
+
+    def _partition(self, number: int) -> Partition:
+        store = self._worker.open_store(f"{self._stage.name}:{number}")
+        return Partition(self._stage, number, store, self._worker.broker)
 
     async def _next_batch(self) -> list[Any]:
         try:
-            async with asyncio.timeout(TEND_EVERY):
+            async with asyncio.timeout(IDLE):
                 events = list(await self._queue.get())
         except TimeoutError:
             return []
@@ -120,24 +153,16 @@ class _Agent:
         return events
 
     def _assigned(self) -> list[int]:
+        name, topic = self._stage.name, self._stage.topic.name
         if not self._app.flow_control.is_active():
+            self._worker.owned.pop(name, None)
             return []
-        topic = self._stage.topic.name
         owned = sorted(tp.partition for tp in self._app.consumer.assignment() if tp.topic == topic)
-        if owned != self._owned:
-            log.info("%s: working on partitions %s of %s", self._stage.name, owned, topic)
-            self._owned = owned
+        if owned != self._worker.owned.get(name):
+            log.info("%s: working on partitions %s of %s", name, owned, topic)
+            self._worker.owned[name] = owned
         return owned
 
     async def _insist(self, job: Callable[[], None]) -> None:
-        """Run a job off the event loop, again and again while Redis or Kafka is away."""
-        pause = 0.1
-        while True:
-            try:
-                return await asyncio.to_thread(job)
-            except Conflict:
-                log.debug("%s: another worker wrote first", self._stage.name)
-            except (RedisError, KafkaError) as error:
-                log.warning("%s: %s; trying again in %.1f s", self._stage.name, error, pause)
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, 5.0)
+        if not await asyncio.to_thread(insist, job, self._worker.stopping):
+            raise asyncio.CancelledError

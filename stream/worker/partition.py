@@ -1,11 +1,13 @@
 """One stage on one Kafka partition, and the order of writes by which nothing is lost."""
 
 import logging
+import time
 from collections.abc import Sequence
 
 from stream.broker import Broker, Record
-from stream.store import Changes, Checkpoint, Conflict, Store
-from stream.transaction import Transaction
+from stream.metrics import CONSUMED, LATENCY, REBUILDS
+from stream.stores.store import Changes, Checkpoint, Conflict, Store
+from stream.stores.transaction import Transaction
 from stream.worker.stages import Stage
 
 log = logging.getLogger(__name__)
@@ -37,15 +39,28 @@ class Partition:
                 run.append(record)
         self._commit(checkpoint, run)
 
+    def catch_up(self, stop: int) -> Checkpoint:
+        """Apply whatever is missing below the offset `stop`, straight from Kafka."""
+        return self._catch_up(self._resume(), stop)
+
     def tend(self) -> None:
         """Do what no new record would prompt: finish a dead worker's batch, catch up, tick."""
         acknowledged = self._broker.committed(self._stage.topic, self._number)
-        self._catch_up(self._resume(), acknowledged)
+        self.catch_up(acknowledged)
         if ticks := self._stage.keep_time(self._number, self._store):
             self._broker.publish(ticks)
 
-    def _commit(self, before: Checkpoint, records: Sequence[Record], stop: int = 0) -> Checkpoint:
-        if not records and not stop:
+    def rescan(self) -> bool:
+        """Go on with a change of subscriptions. False if there was nothing left to do."""
+        if due := self._stage.is_rescanning(self._store):
+            checkpoint = self._resume()
+            self._commit(checkpoint, [], self._next_offset(checkpoint))
+        return due
+
+    def _commit(
+        self, before: Checkpoint, records: Sequence[Record], stop: int | None = None
+    ) -> Checkpoint:
+        if not records and stop is None:
             return before
         # 1. Work out the new state and the outputs, writing nothing.
         transaction = Transaction(self._store)
@@ -56,16 +71,22 @@ class Partition:
                 raise Conflict(self._store.shard) from None  # we read another worker's writes
             raise
         # 2. Store state, offset and outputs at once, unless another worker got there first.
-        after = Checkpoint(self._stage.topic.id, stop or records[-1].offset + 1, outbox)
+        offset = records[-1].offset + 1 if stop is None else stop
+        after = Checkpoint(self._stage.topic.id, offset, before.serial + 1, outbox)
         self._store.commit(transaction.changes(), before, after)
         # 3. Have Kafka confirm the outputs. 4. Our caller acknowledges the offsets.
-        return self._drain(after)
+        drained = self._drain(after)
+        CONSUMED.labels(self._stage.name).inc(len(records))
+        latency, now = LATENCY.labels(self._stage.name), time.time()
+        for record in records:
+            latency.observe(now - record.time)
+        return drained
 
     def _drain(self, checkpoint: Checkpoint) -> Checkpoint:
         if not checkpoint.outbox:
             return checkpoint
         self._broker.publish(checkpoint.outbox)
-        drained = Checkpoint(checkpoint.topic_id, checkpoint.offset)
+        drained = Checkpoint(checkpoint.topic_id, checkpoint.offset, checkpoint.serial)
         self._store.commit(Changes(), checkpoint, drained)
         return drained
 
@@ -76,6 +97,9 @@ class Partition:
         start = self._next_offset(checkpoint)
         if start >= stop:
             return checkpoint
+        if not checkpoint.topic_id and self._broker.committed(self._stage.topic, self._number):
+            REBUILDS.inc()
+            log.warning("%s: Redis has lost its state. Rebuilding it.", self._store.shard)
         log.info("%s: reading offsets %d to %d from Kafka", self._store.shard, start, stop - 1)
         for records in self._broker.read(self._stage.topic, self._number, start, stop):
             checkpoint = self._commit(checkpoint, records)

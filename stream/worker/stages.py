@@ -3,29 +3,36 @@
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Protocol, get_args
 
 from stream.alerter import Alerter
 from stream.broker import EVERYWHERE, Broker, Record, Topic
+from stream.cases import CASES
+from stream.dead_letters import dead_letter
+from stream.desk.rescan import is_rescanning
 from stream.detector import Detector
 from stream.messages import (
     FINDINGS,
     INPUTS,
     LIVE,
     Alert,
-    DeadLetter,
     Delete,
     Finding,
+    Flush,
     Input,
     InvalidMessage,
     Post,
     Tick,
     decode,
 )
-from stream.store import Outgoing, Store
-from stream.transaction import Transaction
+from stream.metrics import DROPPED, SILENCE
+from stream.scorer import unwatched_index
+from stream.stores.store import Outgoing, Store
+from stream.stores.transaction import Transaction
+from stream.timers import Kind, index_of
 
-EXCERPT_BYTES = 4096
+TIMERS_TO_A_TICK = 5000
+CLOCK_SKEW = 60.0  # a tick from further ahead could expire every live thread
 
 
 class Stage(Protocol):
@@ -39,6 +46,9 @@ class Stage(Protocol):
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         """What the passing of wall time gives cause to send."""
 
+    def is_rescanning(self, store: Store) -> bool:
+        """Whether an empty batch has work to do, because the subscriptions have changed."""
+
 
 class DetectorStage:
     name = "detector"
@@ -47,31 +57,51 @@ class DetectorStage:
         self.topic = broker.posts
         self._detector = detector
         self._broker = broker
+        self._last_post = time.monotonic()
+        SILENCE.labels("posts").set_function(lambda: time.monotonic() - self._last_post)
 
     def process(
         self, partition: int, records: Sequence[Record], transaction: Transaction
     ) -> list[Outgoing]:
-        messages, outgoing = [], []
+        messages, outgoing, origins = [], [], {}
         for record in records:
             try:
                 message = _witnessed(decode(record.value, INPUTS), record)
             except InvalidMessage as error:
-                outgoing.append(_dead_letter(self._broker, self.topic, partition, record, error))
+                DROPPED.labels("invalid").inc()
+                outgoing.append(dead_letter(self._broker, self.topic, partition, record, error))
                 continue
+            if isinstance(message, Post):
+                self._last_post = time.monotonic()
             if self._belongs(message, record, partition):
                 messages.append(message)
+                origins[id(message)] = record
             else:
                 outgoing += self.topic.address(message)
-        findings = self._detector.process(messages, transaction)
+
+        def refuse(post: Post, reason: str) -> None:
+            record = origins[id(post)]
+            outgoing.append(dead_letter(self._broker, self.topic, partition, record, reason))
+
+        findings = self._detector.process(messages, transaction, refuse)
         return outgoing + [_addressed(finding, self._broker.scores) for finding in findings]
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         # The tick goes through Kafka, so that it queues behind the posts that came before it.
         now = time.time()
-        if not store.due(LIVE, now):
+        due = {
+            kind: store.ranked(index_of(kind, store.shard, LIVE), now, count=TIMERS_TO_A_TICK)
+            for kind in get_args(Kind)
+        }
+        if not any(due.values()):
             return []
-        tick = Tick(at=datetime.fromtimestamp(now, UTC))
+        # After a long stop, one tick for all that is overdue would load it all at once.
+        full = [max(timers.values()) for timers in due.values() if len(timers) == TIMERS_TO_A_TICK]
+        tick = Tick(at=datetime.fromtimestamp(min([now, *full]) + 1e-6, UTC))
         return [Outgoing(self.topic.name, EVERYWHERE, tick.encode(), partition)]
+
+    def is_rescanning(self, store: Store) -> bool:
+        return is_rescanning(unwatched_index(store.shard), self._detector.desk.watchlist, store)
 
     def _belongs(self, message: Input, record: Record, partition: int) -> bool:
         if isinstance(message, Post | Delete) and message.thread_id:
@@ -90,44 +120,48 @@ class AlerterStage:
     def process(
         self, partition: int, records: Sequence[Record], transaction: Transaction
     ) -> list[Outgoing]:
-        findings, outgoing = [], []
+        heard_before = self._heard_before(transaction)
+        old: list[Finding] = []
+        new: list[Finding] = []
+        outgoing = []
         for record in records:
             try:
-                findings.append(decode(record.value, FINDINGS))
+                (old if record.offset < heard_before else new).append(
+                    decode(record.value, FINDINGS)
+                )
             except InvalidMessage as error:
-                outgoing.append(_dead_letter(self._broker, self.topic, partition, record, error))
-        alerts = self._alerter.process(findings, transaction)
+                DROPPED.labels("invalid").inc()
+                outgoing.append(dead_letter(self._broker, self.topic, partition, record, error))
+        outputs = self._alerter.process(old, transaction, deliver=False) if old else []
+        outputs += self._alerter.process(new, transaction)
+        alerts = (output for output in outputs if isinstance(output, Alert))
         return outgoing + [_addressed(alert, self._broker.alerts) for alert in alerts]
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         return []
 
+    def is_rescanning(self, store: Store) -> bool:
+        return is_rescanning(CASES, self._alerter.desk.watchlist, store)
+
+    def _heard_before(self, transaction: Transaction) -> int:
+        """Where Kafka was when this state began. Rebuilding it must not notify people again."""
+        key = f"shard:{transaction.shard}", f"began:{self.topic.id}"
+        if transaction.get(key, int) is None:
+            transaction.put(key, self._broker.committed(self.topic, 0))
+        return transaction.get(key, int) or 0
+
 
 def _witnessed(message: Input, record: Record) -> Input:
     """Date a live message no later than Kafka does, or a wrong clock would put off its score."""
-    if message.clock != LIVE or not 0 < record.time < time.time() + 86_400:
+    if not 0 < record.time < time.time() + 86_400:
         return message
-    sent = datetime.fromtimestamp(record.time, UTC)
-    if isinstance(message, Post) and message.created_at > sent:
-        return message.model_copy(update={"created_at": sent})
-    if isinstance(message, Delete) and (message.at is None or message.at > sent):
-        return message.model_copy(update={"at": sent})
-    return message
+    update: dict[str, object] = {"kafka_time": record.time}
+    if message.clock == LIVE and not isinstance(message, Flush):
+        sent = datetime.fromtimestamp(record.time + CLOCK_SKEW * isinstance(message, Tick), UTC)
+        if message.at is None or message.at > sent:
+            update["created_at" if isinstance(message, Post) else "at"] = sent
+    return message.model_copy(update=update)
 
 
 def _addressed(message: Finding | Alert, topic: Topic) -> Outgoing:
     return Outgoing(topic.name, message.thread_id.encode(), message.encode())
-
-
-def _dead_letter(
-    broker: Broker, topic: Topic, partition: int, record: Record, error: InvalidMessage
-) -> Outgoing:
-    letter = DeadLetter(
-        id=f"{topic.name}/{partition}/{record.offset}",
-        topic=topic.name,
-        partition=partition,
-        offset=record.offset,
-        reason=str(error),
-        excerpt=record.value[:EXCERPT_BYTES].decode(errors="backslashreplace"),
-    )
-    return Outgoing(broker.dead_letters.name, None, letter.encode())

@@ -121,7 +121,9 @@ def test_a_backtest_by_hand():
 
 def test_histories_are_the_detectors_own_scores(model):
     posts = [post("t", event="Ferguson"), post("a", seconds=5), post("u", "u", seconds=9)]
-    recording = unseen(Recording(posts, {"t": True}), lambda source: False)
+    recording = Recording(posts)
+    recording.is_rumour["t"] = True
+    unseen(recording, lambda source: False)
     [found] = replay_histories(recording, Detector(model, WAIT), lambda *_: None)
     afresh = model.score_from_scratch(plain_trees(posts)["t"])
     assert [score.probability for score in found.scores] == pytest.approx(afresh, abs=1e-4)

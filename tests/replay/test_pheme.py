@@ -55,20 +55,25 @@ def packed(folder, kind="gztar"):
 @pytest.mark.parametrize("kind", [None, "gztar", "bztar", "zip"])
 def test_both_layouts_as_folder_or_archive(folder, kind):
     recording = read(packed(folder, kind) if kind else folder)
-    assert [(p.id, p.thread_id, p.text, p.event) for p in recording.messages] == [
+    assert [(p.id, p.thread_id, p.text, p.event) for p in recording] == [
         (str(BIG), str(BIG), "dam & weir gone", "flood"),
         ("5", "5", "stay dry", "flood"),
         ("3", str(BIG), "no parent", None),
     ]
     assert recording.is_rumour == {str(BIG): True, "5": False}
-    assert ["4.json: not JSON" in reason for reason in recording.skipped] == [True]
+    assert ["4.json: not JSON" in reason for reason in recording.skipped.first] == [True]
 
 
 def test_an_archive_is_unpacked_once(folder, monkeypatch):
     archive = packed(folder)
     first = read(archive)
-    monkeypatch.setattr(pheme, "read_tar", lambda path: pytest.fail("unpacked again"))
-    assert read(archive) == first
+    monkeypatch.setattr(pheme, "read_tar", lambda *_: pytest.fail("unpacked again"))
+    again = read(archive)
+    assert (list(again), again.is_rumour, again.skipped) == (
+        list(first),
+        first.is_rumour,
+        first.skipped,
+    )
 
 
 @pytest.mark.parametrize("kind", ["gztar", "tar"])
@@ -103,8 +108,8 @@ def test_the_download_is_checked_and_kept(folder, monkeypatch, tmp_path):
 def test_the_real_five_events(pheme_archive):
     recording = read(pheme_archive)
     threads = trees(recording)
-    assert sum(len(tree.posts) for tree in threads) == len(recording.messages) == 102_440
+    assert sum(len(tree.posts) for tree in threads) == len(recording) == 102_440
     assert Counter(tree.is_rumour for tree in threads) == {True: 1972, False: 3830}
     assert sum(len(tree.posts) > 1 for tree in threads) == 5447
     assert len(set(recording.claims.values())) == 232
-    assert recording.skipped == []
+    assert recording.skipped.count == 0

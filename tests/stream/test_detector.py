@@ -1,22 +1,18 @@
 import pytest
 
 from stream.messages import Alert, Delete, Flush, Tick
-from stream.store import MemoryStore
-from tests.threads import WAIT, at, pipeline, plain_trees, post, scores_of
+from stream.stores.local_store import LocalStore
+from tests.threads import WAIT, at, desk, everything_in, pipeline, plain_trees, post, scores_of
 
 
 @pytest.fixture
 def store():
-    return MemoryStore()
+    return LocalStore()
 
 
 @pytest.fixture
 def send(model, store):
     return lambda *messages: [s.id for s in scores_of(pipeline(model, store).process(messages))]
-
-
-def stored_bytes(store):
-    return b"".join(store._fields.values())
 
 
 def test_a_reply_is_scored_once_it_has_waited(model):
@@ -41,7 +37,7 @@ def test_replies_wait_for_their_source(send):
 def test_each_clock_moves_only_its_own_threads(send):
     send(post("t", replay="one"), post("a", replay="one"), post("u", "u"), post("b", "u"))
     assert send(Flush(replay="other")) == []
-    assert send(Tick(at=at(10**8))) == ["u/0/2"]
+    assert send(Tick(at=at(10**6))) == ["u/0/2"]
     assert send(post("v", "v", seconds=WAIT, replay="one")) == ["t/0/2", "v/0/1"]
 
 
@@ -59,20 +55,20 @@ def test_two_threads_may_use_the_same_reply_id(send):
 
 def test_many_deletes_share_one_rebuild_and_erase_the_text_at_once(send, store):
     send(post("t"), *(post(f"r{n}", text=f"secret {n}.") for n in range(7)))
-    assert b"secret 1." in stored_bytes(store)
+    assert "secret 1." in everything_in(store)
     assert send(Delete(id="r1", thread_id="t"), Delete(id="r2")) == []
-    assert b"secret 1." not in stored_bytes(store)
-    assert b"secret 2." not in stored_bytes(store)
+    assert "secret 1." not in everything_in(store)
+    assert "secret 2." not in everything_in(store)
     assert send(Flush()) == ["t/1/6"]
 
 
 def test_deleting_the_source_ends_the_thread_and_its_alert(model, store):
-    running = pipeline(model, store, fire_at=1e-6, clear_below=0)
+    running = pipeline(model, store, desk(1e-6, 0))
     [_, fired] = running.process([post("t", text="secret"), post("a", text="secret")])
     [resolved] = running.process([Delete(id="t"), post("t"), post("b"), Flush()])
     assert isinstance(resolved, Alert)
     assert (resolved.alert_id, resolved.reason) == (fired.alert_id, "deleted")
-    assert b"secret" not in stored_bytes(store) + resolved.encode()
+    assert "secret" not in everything_in(store) + resolved.model_dump_json()
 
 
 def test_another_model_reads_the_thread_afresh(model, touchy_model, store):

@@ -10,8 +10,8 @@ import pytest
 from stream.broker import Broker
 from stream.detector import Detector
 from stream.messages import Delete, Flush
-from stream.redis_store import RedisStore
-from stream.store import Conflict, Outgoing
+from stream.stores.redis_store import RedisStore
+from stream.stores.store import Conflict, Outgoing
 from stream.worker.partition import Partition
 from stream.worker.stages import DetectorStage
 from tests.servers import messages_of, records_of

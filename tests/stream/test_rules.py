@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from stream.messages import Delete, Flush, Tick
-from stream.store import MemoryStore
+from stream.stores.local_store import LocalStore
 from tests.threads import (
     assert_same,
     disturbed,
@@ -25,7 +25,7 @@ seeds = pytest.mark.parametrize("seed", range(8))
 
 def stream(model, messages, dice):
     """In random batches, with everything but the store made anew for each."""
-    store = MemoryStore()
+    store = LocalStore()
     batches = random_batches([*messages, Flush()], dice)
     return [output for batch in batches for output in pipeline(model, store).process(batch)]
 
@@ -122,7 +122,7 @@ def test_a_thread_scores_as_if_deleted_replies_had_never_come(touchy_model, seed
         assert last[thread].probability == pytest.approx(afresh, abs=1e-4)
 
 
-class CountingStore(MemoryStore):
+class CountingStore(LocalStore):
     touched = 0
 
     def read(self, keys):

@@ -1,23 +1,23 @@
 """One contract for both stores."""
 
-import math
 from random import Random
 
 import pytest
 
 from stream.messages import Flush
-from stream.redis_store import RedisStore, connect
-from stream.store import Changes, Checkpoint, Conflict, MemoryStore, Outgoing
+from stream.stores.local_store import LocalStore
+from stream.stores.redis_store import RedisStore, connect
+from stream.stores.store import Changes, Checkpoint, Conflict, Outgoing
 from tests.threads import assert_same, disturbed, pipeline, random_batches, random_posts
 from ttt_core.errors import TttError
 
 START = Checkpoint()
 
 
-@pytest.fixture(params=["memory", "redis"])
+@pytest.fixture(params=["local", "redis"])
 def store(request):
-    if request.param == "memory":
-        return MemoryStore()
+    if request.param == "local":
+        return LocalStore()
     namespace = request.getfixturevalue("settings").namespace
     return RedisStore(request.getfixturevalue("redis_client"), namespace, "shard")
 
@@ -31,21 +31,29 @@ def test_fields_are_written_and_removed(store):
     assert store.read([]) == []
 
 
-def test_deadlines_belong_to_a_clock(store):
-    due = {("", "a"): 1420632000.123456, ("", "b"): 2e9, ("replay", "c"): 1.0}
-    store.commit(Changes(deadlines=due), START, START)
-    assert store.due("", 1420632000.123456) == {"a": 1420632000.123456}
-    store.commit(Changes(deadlines={("", "a"): None}), START, START)
-    assert store.due("", math.inf) == {"b": 2e9}
+def test_a_table_is_listed(store):
+    store.commit(Changes({("t", "é"): b"1", ("t", "b"): b"2", ("u", "c"): b"3"}), START, START)
+    assert (store.table("t"), store.table("none")) == ({"é": b"1", "b": b"2"}, {})
+
+
+def test_an_index_is_read_in_order(store):
+    early = 1420632000.123456
+    ranks = {("i", "b"): 2e9, ("i", "a"): early, ("i", "c"): 2e9, ("other", "d"): 1.0}
+    store.commit(Changes(ranks=ranks), START, START)
+    assert store.ranked("i", early) == {"a": early}
+    assert list(store.ranked("i")) == ["a", "b", "c"]
+    assert list(store.ranked("i", skip=1, count=1, descending=True)) == ["b"]
+    store.commit(Changes(ranks={("i", "a"): None, ("i", "c"): 0.0}), START, START)
+    assert (list(store.ranked("i")), store.size("i")) == (["c", "b"], 2)
 
 
 def test_the_second_writer_from_one_checkpoint_writes_nothing(store):
-    first = Checkpoint("topic", 5, [Outgoing("scores", b"key", b"value", 2)])
+    first = Checkpoint("topic", 5, 1, [Outgoing("scores", b"key", b"value", 2)])
     store.commit(Changes({("t", "a"): b"first"}), START, first)
     with pytest.raises(Conflict):
         store.commit(Changes({("t", "a"): b"late"}, {("", "t"): 1}), START, Checkpoint("topic", 9))
     assert (store.checkpoint(), store.read([("t", "a")])) == (first, [b"first"])
-    assert store.due("", math.inf) == {}
+    assert store.ranked("") == {}
 
 
 def test_the_stages_give_the_same_results_on_it(store, touchy_model):
@@ -59,7 +67,12 @@ def test_the_stages_give_the_same_results_on_it(store, touchy_model):
 def test_a_writer_that_slips_in_before_the_transaction_wins(settings, redis_client, monkeypatch):
     slow, quick = (RedisStore(redis_client, settings.namespace, "shard") for _ in range(2))
     winner = Checkpoint("topic", 1)
-    monkeypatch.setattr(slow, "_queue_deadlines", lambda *_: quick.commit(Changes(), START, winner))
+
+    def slip_in(writes):
+        quick.commit(Changes(), quick.checkpoint(), winner)
+        return quick._by_key(writes)
+
+    monkeypatch.setattr(slow, "_by_key", slip_in)
     with pytest.raises(Conflict):
         slow.commit(Changes({("t", "a"): b"late"}), START, Checkpoint("topic", 9))
     assert (quick.checkpoint(), quick.read([("t", "a")])) == (winner, [None])

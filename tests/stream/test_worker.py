@@ -13,9 +13,9 @@ from ttt_cli.wiring import build_stages
 
 
 def test_a_pheme_event_survives_a_killed_worker(pheme_archive, settings, broker, tmp_path):
-    recording = read(pheme_archive).of_events(["germanwings"])
+    recording = read(pheme_archive).keep_events(["germanwings"])
     embedded = Pipeline(*build_stages(settings))
-    expected = [out for batch in Player(recording.messages) for out in embedded.process(batch)]
+    expected = [out for batch in Player(recording) for out in embedded.process(batch)]
 
     logs = [tmp_path / "doomed.log", tmp_path / "survivor.log"]
     with (

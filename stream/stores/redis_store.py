@@ -1,16 +1,16 @@
-"""The store that lives in Redis: a hash for each table, a sorted set for each clock."""
+"""The store that lives in Redis: a hash for each table, a sorted set for each index."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import redis
 from msgspec import msgpack
 from redis.backoff import NoBackoff
-from redis.client import Pipeline
 from redis.retry import Retry
 
-from stream.store import Changes, Checkpoint, Conflict, Key, Outgoing
+from stream.stores.store import Changes, Checkpoint, Conflict, Key, Outgoing
 from ttt_core.errors import TttError
 
 FORMAT_VERSION = 1
@@ -55,16 +55,37 @@ class RedisStore:
         answers = dict(zip(tables, map(iter, pipeline.execute()), strict=True))
         return [next(answers[table]) for table, _ in keys]
 
-    def due(self, clock: str, until: float) -> dict[str, float]:
-        found: Any = self._client.zrangebyscore(self._clock(clock), "-inf", until, withscores=True)
-        return {thread.decode(): due for thread, due in found}
+    def table(self, name: str) -> dict[str, bytes]:
+        found: Any = self._client.hgetall(self._prefix + name)
+        return {field.decode(): value for field, value in found.items()}
+
+    def ranked(
+        self,
+        index: str,
+        up_to: float = math.inf,
+        *,
+        skip: int = 0,
+        count: int = -1,
+        descending: bool = False,
+    ) -> dict[str, float]:
+        key, page = self._prefix + index, (skip, count)
+        found: Any = (
+            self._client.zrevrangebyscore(key, up_to, -math.inf, *page, withscores=True)
+            if descending
+            else self._client.zrangebyscore(key, -math.inf, up_to, *page, withscores=True)
+        )
+        return {member.decode(): rank for member, rank in found}
+
+    def size(self, index: str) -> int:
+        return self._client.zcard(self._prefix + index)
 
     def checkpoint(self) -> Checkpoint:
         stored: Any = self._client.hmget(self._checkpoint_key, ["position", "outbox"])
         if stored[0] is None:
             return Checkpoint()
-        topic_id, offset = stored[0].decode().split("@")
-        return Checkpoint(topic_id, int(offset), msgpack.decode(stored[1], type=list[Outgoing]))
+        topic_id, offset, serial = stored[0].decode().split("@")
+        outbox = msgpack.decode(stored[1], type=list[Outgoing])
+        return Checkpoint(topic_id, int(offset), int(serial), outbox)
 
     def commit(self, changes: Changes, before: Checkpoint, after: Checkpoint) -> None:
         with self._client.pipeline() as pipeline:
@@ -73,8 +94,16 @@ class RedisStore:
             if (stored.decode() if stored else Checkpoint().position) != before.position:
                 raise Conflict(self.shard)
             pipeline.multi()
-            self._queue_fields(pipeline, changes)
-            self._queue_deadlines(pipeline, changes)
+            for name, (kept, removed) in self._by_key(changes.fields).items():
+                if removed:
+                    pipeline.hdel(name, *removed)
+                if kept:
+                    pipeline.hset(name, mapping=kept)
+            for name, (kept, removed) in self._by_key(changes.ranks).items():
+                if removed:
+                    pipeline.zrem(name, *removed)
+                if kept:
+                    pipeline.zadd(name, kept)
             pipeline.hset(
                 self._checkpoint_key,
                 mapping={"position": after.position, "outbox": msgpack.encode(after.outbox)},
@@ -84,22 +113,13 @@ class RedisStore:
             except redis.WatchError:
                 raise Conflict(self.shard) from None
 
-    def _queue_fields(self, pipeline: Pipeline, changes: Changes) -> None:
-        tables: defaultdict[str, dict[Any, bytes]] = defaultdict(dict)
-        for (table, name), value in changes.fields.items():
+    def _by_key(self, writes: Mapping[Key, object]) -> dict[str, tuple[dict[Any, Any], list[str]]]:
+        """For each Redis key, what to set and what to remove."""
+        grouped: dict[str, tuple[dict[Any, Any], list[str]]] = defaultdict(lambda: ({}, []))
+        for (name, member), value in writes.items():
+            kept, removed = grouped[self._prefix + name]
             if value is None:
-                pipeline.hdel(self._prefix + table, name)
+                removed.append(member)
             else:
-                tables[table][name] = value
-        for table, values in tables.items():
-            pipeline.hset(self._prefix + table, mapping=values)
-
-    def _queue_deadlines(self, pipeline: Pipeline, changes: Changes) -> None:
-        for (clock, thread), due in changes.deadlines.items():
-            if due is None:
-                pipeline.zrem(self._clock(clock), thread)
-            else:
-                pipeline.zadd(self._clock(clock), {thread: due})
-
-    def _clock(self, clock: str) -> str:
-        return f"{self._prefix}deadlines:{self.shard}:{clock}"
+                kept[member] = value
+        return grouped

@@ -1,0 +1,1 @@
+"""People's work: what they watch, and what they have decided."""

@@ -1,0 +1,137 @@
+"""The messages of the control topic. Of those with one key, the last stands."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from stream.desk.words import hashtags_of, words_of
+from stream.messages import Id, Message, Time
+
+CLEAR_SHARE = 0.75
+MIN_GAP = 0.01
+MAX_TERMS = 500
+
+
+def _has_words(term: str) -> str:
+    if not words_of(term):
+        raise ValueError(f"{term!r} has no letter or digit to match")
+    return term.strip()
+
+
+def _is_hashtag(term: str) -> str:
+    tag = "#" + term.strip().lstrip("#")
+    if len(hashtags_of(tag)) != 1 or re.search(r"[\s.,'-]", tag):
+        raise ValueError(f"{term!r} is not one hashtag")
+    return tag
+
+
+def _is_author_id(author: str) -> str:
+    if author.startswith("@") or author.endswith(".bsky.social"):
+        raise ValueError(
+            f"posts carry no handle such as {author!r}: give the author's id (on Bluesky, the DID)"
+        )
+    return author.strip()
+
+
+Name = Annotated[str, Field(pattern=r"^\w[\w .-]{0,63}$")]
+Term = Annotated[str, Field(max_length=200), AfterValidator(_has_words)]
+Hashtag = Annotated[Term, AfterValidator(_is_hashtag)]
+Author = Annotated[Id, AfterValidator(_is_author_id)]
+
+
+class Subscription(Message):
+    """Watches each thread whose source has any word, phrase, hashtag or author, and no exclusion.
+
+    It fires at `fire_at` and resolves only below `clear_below`, so that an alert cannot flap.
+    """
+
+    model_config = ConfigDict(extra="forbid")  # a misspelt `exclude` must not pass unseen
+
+    type: Literal["subscription"] = "subscription"
+    name: Name
+    words: tuple[Term, ...] = ()
+    phrases: tuple[Term, ...] = ()
+    hashtags: tuple[Hashtag, ...] = ()
+    authors: tuple[Author, ...] = ()
+    everything: bool = False
+    exclude: tuple[Term, ...] = ()
+    fire_at: float | None = Field(None, gt=0, le=1)  # None takes the operator's or the model's
+    clear_below: float | None = Field(None, ge=0, lt=1)
+    min_posts: int = Field(1, ge=1, le=100_000)
+    any_language: bool = False
+    sinks: tuple[Name, ...] | None = Field(None, max_length=100)  # None is all of the operator's
+    max_per_hour: int = Field(30, ge=1, le=3600)
+    shadow: bool = False
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        terms = len(self.words + self.phrases + self.hashtags + self.authors)
+        if not terms and not self.everything:
+            raise ValueError("it watches nothing: give a word, phrase, hashtag or author")
+        if terms + len(self.exclude) > MAX_TERMS:
+            raise ValueError(f"it has more than {MAX_TERMS} terms")
+        if self.fire_at and self.clear_below and self.clear_below >= self.fire_at:
+            raise ValueError(f"clear_below is not under fire_at ({self.fire_at})")
+        return self
+
+    @property
+    def key(self) -> str:
+        return f"subscription/{self.name}"
+
+    def thresholds(self, default: float) -> tuple[float, float]:
+        fire_at = self.fire_at or max(default, (self.clear_below or 0) + MIN_GAP)
+        return fire_at, CLEAR_SHARE * fire_at if self.clear_below is None else self.clear_below
+
+
+class Unsubscribe(Message):
+    type: Literal["unsubscribe"] = "unsubscribe"
+    name: Name
+
+    @property
+    def key(self) -> str:
+        return f"subscription/{self.name}"
+
+
+class Verdict(Message):
+    """A person's ruling on whether a thread's claim was unverified. None withdraws it."""
+
+    type: Literal["verdict"] = "verdict"
+    thread_id: Id
+    label: Literal["rumour", "non-rumour"] | None
+    at: Time | None = None
+
+    @property
+    def key(self) -> str:
+        return f"verdict/{self.thread_id}"
+
+
+class Mute(Message):
+    """A muted thread's alerts are recorded, and not delivered."""
+
+    type: Literal["mute"] = "mute"
+    thread_id: Id
+    muted: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"mute/{self.thread_id}"
+
+
+class Acknowledgement(Message):
+    """Tells colleagues that someone has taken an alert in hand."""
+
+    type: Literal["acknowledgement"] = "acknowledgement"
+    alert_id: Id
+    acknowledged: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"acknowledgement/{self.alert_id}"
+
+
+Decision = Subscription | Unsubscribe | Verdict | Mute | Acknowledgement
+DECISIONS: dict[str, type[Decision]] = {
+    kind.model_fields["type"].default: kind
+    for kind in (Subscription, Unsubscribe, Verdict, Mute, Acknowledgement)
+}

@@ -1,0 +1,1 @@
+"""Where alerts are delivered, and the couriers that take them there."""

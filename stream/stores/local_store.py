@@ -1,0 +1,84 @@
+"""The embedded mode's store: a private SQLite database.
+
+It lives in memory, spills to a temporary file when large, and is gone when the process ends.
+"""
+
+import math
+import sqlite3
+from collections.abc import Sequence
+from threading import Lock
+
+from stream.stores.store import Changes, Checkpoint, Conflict, Key
+
+SCHEMA = """
+PRAGMA cache_size = -131072; -- KiB
+PRAGMA secure_delete = ON;
+PRAGMA journal_mode = MEMORY;
+CREATE TABLE fields (name TEXT, field TEXT, value BLOB, PRIMARY KEY (name, field));
+CREATE TABLE ranks (name TEXT, member TEXT, rank REAL, PRIMARY KEY (name, member)) WITHOUT ROWID;
+CREATE INDEX in_order ON ranks (name, rank, member);
+"""
+
+
+class LocalStore:
+    shard = "local"
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(SCHEMA)
+        self._lock = Lock()  # the page and the couriers read while the pipeline writes
+        self._checkpoint = Checkpoint()
+
+    def read(self, keys: Sequence[Key]) -> list[bytes | None]:
+        query = "SELECT value FROM fields WHERE name = ? AND field = ?"
+        with self._lock:
+            cursor = self._database.cursor()
+            return [(cursor.execute(query, key).fetchone() or [None])[0] for key in keys]
+
+    def table(self, name: str) -> dict[str, bytes]:
+        query = "SELECT field, value FROM fields WHERE name = ?"
+        with self._lock:
+            return dict(self._database.execute(query, [name]))
+
+    def ranked(
+        self,
+        index: str,
+        up_to: float = math.inf,
+        *,
+        skip: int = 0,
+        count: int = -1,
+        descending: bool = False,
+    ) -> dict[str, float]:
+        order = "DESC" if descending else "ASC"
+        query = (
+            "SELECT member, rank FROM ranks WHERE name = ? AND rank <= ? "
+            f"ORDER BY rank {order}, member {order} LIMIT ? OFFSET ?"
+        )
+        with self._lock:
+            return dict(self._database.execute(query, [index, up_to, count, skip]))
+
+    def size(self, index: str) -> int:
+        query = "SELECT count(*) FROM ranks WHERE name = ?"
+        with self._lock:
+            return int(self._database.execute(query, [index]).fetchone()[0])
+
+    def checkpoint(self) -> Checkpoint:
+        return self._checkpoint
+
+    def commit(self, changes: Changes, before: Checkpoint, after: Checkpoint) -> None:
+        with self._lock, self._database as database:
+            if self._checkpoint.position != before.position:
+                raise Conflict(self.shard)
+            for table, column, writes in [
+                ("fields", "field", changes.fields.items()),
+                ("ranks", "member", changes.ranks.items()),
+            ]:
+                database.executemany(
+                    f"DELETE FROM {table} WHERE name = ? AND {column} = ?",
+                    (key for key, value in writes if value is None),
+                )
+                database.executemany(
+                    f"REPLACE INTO {table} VALUES (?, ?, ?)",
+                    ((*key, value) for key, value in writes if value is not None),
+                )
+            self._checkpoint = after

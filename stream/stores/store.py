@@ -1,0 +1,72 @@
+"""What the stages ask of a store."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec import Struct
+
+Key = tuple[str, str]  # table, field
+
+
+class Outgoing(Struct, array_like=True):
+    """A message on its way to Kafka."""
+
+    topic: str
+    key: bytes | None
+    value: bytes
+    partition: int | None = None
+
+
+class Checkpoint(Struct):
+    """How far a partition has been applied, and what that produced but Kafka has not confirmed."""
+
+    topic_id: str = ""
+    offset: int = 0
+    serial: int = 0  # counts commits, since some consume no record
+    outbox: list[Outgoing] = []
+
+    @property
+    def position(self) -> str:
+        return f"{self.topic_id}@{self.offset}@{self.serial}"
+
+
+@dataclass
+class Changes:
+    """Writes that land together or not at all. None removes."""
+
+    fields: dict[Key, bytes | None] = field(default_factory=dict)
+    ranks: dict[tuple[str, str], float | None] = field(default_factory=dict)  # index, member
+
+
+class Conflict(Exception):
+    """Another worker moved the checkpoint first, so nothing was written."""
+
+
+class Store(Protocol):
+    """Tables of bytes and sorted indexes, shared by all shards; and this shard's checkpoint."""
+
+    shard: str
+
+    def read(self, keys: Sequence[Key]) -> list[bytes | None]: ...
+
+    def table(self, name: str) -> dict[str, bytes]: ...
+
+    def ranked(
+        self,
+        index: str,
+        up_to: float = math.inf,
+        *,
+        skip: int = 0,
+        count: int = -1,
+        descending: bool = False,
+    ) -> dict[str, float]:
+        """Members and their ranks, in order of rank and then of name."""
+
+    def size(self, index: str) -> int: ...
+
+    def checkpoint(self) -> Checkpoint: ...
+
+    def commit(self, changes: Changes, before: Checkpoint, after: Checkpoint) -> None:
+        """Write `changes` and `after` at once, unless the checkpoint has left `before`."""

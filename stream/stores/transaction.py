@@ -1,0 +1,70 @@
+"""One batch's view of a store: it reads through a cache, and its writes wait for the commit."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec import msgpack
+
+from stream.stores.store import Changes, Key, Store
+
+T = TypeVar("T")
+
+
+class Transaction:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.shard = store.shard
+        self._stored: dict[Key, bytes | None] = {}
+        self._values: dict[Key, Any] = {}
+        self._written: defaultdict[str, set[str]] = defaultdict(set)
+        self.ranks: dict[tuple[str, str], float | None] = {}
+
+    def prefetch(self, keys: Iterable[Key]) -> None:
+        """Fetch in one round trip what `get` would otherwise fetch one key at a time."""
+        missing = [k for k in set(keys) if k not in self._stored and k not in self._values]
+        if missing:
+            self._stored.update(zip(missing, self.store.read(missing), strict=True))
+
+    def get(self, key: Key, kind: type[T]) -> T | None:
+        if key not in self._values:
+            if key not in self._stored:
+                self.prefetch([key])
+            raw = self._stored[key]
+            self._values[key] = None if raw is None else msgpack.decode(raw, type=kind)
+        value: T | None = self._values[key]
+        return value
+
+    def put(self, key: Key, value: object) -> None:
+        """Store `value` as it will be when the batch ends. None removes the key."""
+        self._values[key] = value
+        self._written[key[0]].add(key[1])
+
+    def fields(self, table: str) -> list[str]:
+        """Fetch a whole table, and name its fields."""
+        stored = self.store.table(table)
+        self._stored.update(((table, field), value) for field, value in stored.items())
+        written = self._written[table]
+        live = (field for field in written if self._values[table, field] is not None)
+        return sorted([*stored.keys() - written, *live])
+
+    def rank(self, index: str, member: str, rank: float | None) -> None:
+        self.ranks[index, member] = rank
+
+    def count(self, name: str) -> int:
+        """The next number of one of this shard's counters."""
+        key = f"shard:{self.shard}", name
+        number = (self.get(key, int) or 0) + 1
+        self.put(key, number)
+        return number
+
+    def changes(self) -> Changes:
+        keys = ((table, field) for table, fields in self._written.items() for field in fields)
+        values = ((key, self._values[key]) for key in keys)
+        fields = {key: None if value is None else msgpack.encode(value) for key, value in values}
+        return Changes(fields, self.ranks)
+
+    def commit(self) -> None:
+        """For a writer that keeps no checkpoint, because it consumes nothing from Kafka."""
+        checkpoint = self.store.checkpoint()
+        self.store.commit(self.changes(), checkpoint, checkpoint)

@@ -1,0 +1,1 @@
+"""The triage page, its API, and the health endpoints."""

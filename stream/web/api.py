@@ -1,0 +1,112 @@
+"""The HTTP API. Thread ids hold slashes, so they travel in the query or the body."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from stream.desk.decisions import Acknowledgement, Mute, Subscription, Unsubscribe, Verdict
+from stream.settings import Settings
+from stream.web import exports
+from stream.web.board import Board, ThreadList, ThreadView
+from ttt_core.errors import TttError
+
+NO_THREAD = HTTPException(404, "No such thread is stored. It may have been deleted, or expired.")
+JSON_LINES = "application/x-ndjson"
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+class Subscriptions(BaseModel):
+    subscriptions: list[Subscription]
+    built_in: bool  # nobody has subscribed yet, so the one listed is ttt's own
+    sinks: list[str]  # names only: addresses and secrets never pass through this API
+
+
+def api(board: Board, settings: Settings) -> APIRouter:
+    router, desk = APIRouter(prefix="/api"), board.desk
+
+    @router.get("/threads")
+    def threads(
+        subscription: str | None = None,
+        offset: Offset = 0,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    ) -> ThreadList:
+        """Watched threads, the riskiest first."""
+        return board.threads(subscription, offset, limit)
+
+    @router.get("/thread")
+    def thread(id: str, start: Offset = 0) -> ThreadView:
+        """One thread: its scores, its alerts, and 500 of its posts from the number `start`."""
+        if found := board.thread(id, start):
+            return found
+        raise NO_THREAD
+
+    @router.put("/verdict")
+    def verdict(verdict: Verdict) -> Verdict:
+        """Rule on a thread. A null label withdraws the verdict."""
+        if verdict.label and not board.has(verdict.thread_id):
+            raise NO_THREAD
+        desk.record(verdict := verdict.model_copy(update={"at": datetime.now(UTC)}))
+        return verdict
+
+    @router.put("/mute")
+    def mute(mute: Mute) -> Mute:
+        """Stop delivering a thread's alerts, or begin again."""
+        if mute.muted and not board.has(mute.thread_id):
+            raise NO_THREAD
+        desk.record(mute)
+        return mute
+
+    @router.put("/acknowledgement")
+    def acknowledge(acknowledgement: Acknowledgement) -> Acknowledgement:
+        """Show colleagues that an alert is in hand."""
+        desk.record(acknowledgement)
+        return acknowledgement
+
+    @router.get("/subscriptions")
+    def subscriptions() -> Subscriptions:
+        return Subscriptions(
+            subscriptions=list(desk.watchlist.subscriptions.values()),
+            built_in=not desk.subscriptions,
+            sinks=list(settings.sinks),
+        )
+
+    @router.post("/subscriptions", status_code=201)
+    def subscribe(subscription: Subscription, replace: bool = False) -> Subscription:
+        if subscription.name in desk.subscriptions and not replace:
+            raise HTTPException(409, f"There is already a subscription {subscription.name!r}.")
+        try:
+            settings.check_sinks(subscription)
+        except TttError as error:
+            raise HTTPException(422, str(error)) from None
+        desk.record(subscription)
+        return subscription
+
+    @router.delete("/subscriptions/{name}", status_code=204)
+    def unsubscribe(name: str) -> None:
+        if name not in desk.subscriptions:
+            raise HTTPException(404, f"There is no subscription {name!r}.")
+        desk.record(Unsubscribe(name=name))
+
+    @router.get("/export/threads.csv")
+    def threads_as_csv(subscription: str | None = None) -> StreamingResponse:
+        return _file("threads.csv", "text/csv", exports.threads_as_csv(board, subscription))
+
+    @router.get("/export/threads.jsonl")
+    def threads_as_json_lines(subscription: str | None = None) -> StreamingResponse:
+        return _file("threads.jsonl", JSON_LINES, exports.threads_as_jsonl(board, subscription))
+
+    @router.get("/export/labels.jsonl")
+    def labels() -> StreamingResponse:
+        """The posts of each thread with a verdict, for ttt train and ttt evaluate."""
+        return _file("labels.jsonl", JSON_LINES, exports.labelled_posts(board))
+
+    return router
+
+
+def _file(name: str, media_type: str, content: Iterator[str]) -> StreamingResponse:
+    headers = {"content-disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(content, media_type=media_type, headers=headers)

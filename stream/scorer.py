@@ -1,5 +1,6 @@
 """Gathers a batch's requests for scores, and answers them all with one step of the model."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -89,6 +90,9 @@ class Scorer:
         posts = {thread: [thread.node(n) for n in unread[thread]] for thread in unread}
         context = {t: self._model.context(t.head.read, posts[t]) for t in posts}
         self._transaction.prefetch(t.node_key(n) for t in context for n in context[t])
+        wanted = defaultdict(list)
+        for request in (item for item in self._queue if isinstance(item, _Request)):
+            wanted[request.thread].append(request.posts)
         return {
             thread: Step(
                 weights=thread.head.model,
@@ -96,6 +100,7 @@ class Scorer:
                 start=thread.head.read,
                 posts=posts[thread],
                 context={number: thread.node(number) for number in context[thread]},
+                wanted=wanted[thread],
             )
             for thread in posts
         }
@@ -104,13 +109,17 @@ class Scorer:
         """Store what a step that began at `start` says of the first `posts` posts."""
         head = thread.head
         nodes = [(number, thread.node(number)) for number in range(head.read, posts)]
+        causes = []  # if a model scores only now and then, its attention shares out each shift
         for number, node in nodes:
             row = number - start
             node.state, node.attention = result.nodes[row], result.attention[row]
-            if number != SOURCE:
-                node.shift = round(result.probabilities[row] - head.probability, 6)
-                head.weightiest.append((abs(node.shift), node.id))
-            head.probability = result.probabilities[row]
+            causes += [node] * (number != SOURCE)
+            if (probability := result.probabilities[row]) is not None:
+                each = (probability - head.probability) / (sum(c.attention for c in causes) or 1)
+                for cause in causes:
+                    cause.shift = round(each * cause.attention, 6)
+                    head.weightiest.append((abs(cause.shift), cause.id))
+                head.probability, causes = probability, []
         head.weightiest = sorted(head.weightiest, reverse=True)[:WEIGHTIEST]
         head.state, head.read = result.state, posts
         thread.save(nodes)

@@ -12,8 +12,8 @@ from stream.desk.desk import Desk
 from stream.detector import EXPIRE_AFTER, Detector
 from stream.embedded import Pipeline
 from stream.messages import Alert, Flush, Post, Score
+from ttt_core.causal import CausalModel
 from ttt_core.config import NetworkConfig
-from ttt_core.model import Model
 from ttt_core.network import Network
 from ttt_core.steps import Tree
 
@@ -106,7 +106,7 @@ def scrambled(model, k, layers):
         for name, parameter in network.named_parameters():
             if not name.startswith("probe"):
                 torch.nn.init.normal_(parameter, std=0.3)
-    return Model(card, model.reader, networks)
+    return CausalModel(card, model.reader, networks)
 
 
 def desk(fire_at=0.6, clear_below=0.45):

@@ -2,7 +2,7 @@
 
 import json as json_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -93,7 +93,7 @@ def backtest(
 
 def _replay(
     data: list[str], events: list[str] | None, settings: "Settings", quiet: bool
-) -> tuple["Model", list["History"]]:
+) -> tuple["Model[Any]", list["History"]]:
     from replay.evaluation.histories import replay_histories, unseen
     from stream.detector import Detector
     from ttt_cli import display, wiring

@@ -8,7 +8,10 @@ from typer import BadParameter, Option
 from ttt_cli import options
 
 if TYPE_CHECKING:
-    from ttt_core.config import Encoder
+    import torch
+
+    from ttt_core.config import Card, Encoder, NetworkConfig, PaperConfig
+    from ttt_core.steps import Tree
 
 
 def _encoder_option(flag: str, reads: str) -> Any:
@@ -23,10 +26,20 @@ def _encoder_option(flag: str, reads: str) -> Any:
 def train(
     data: options.Data,
     out: Annotated[Path, Option(help="The folder to write the model to.")] = Path("model"),
+    preset: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="PRESET",
+            help="One of the paper's: ttt-g-td, ttt-g-bu, ttt-t-td, ttt-t-bu or trans. "
+            "Default: ttt's own.",
+        ),
+    ] = None,
+    width: Annotated[int | None, Option(min=1, max=1024, help="Of the network's layers.")] = None,
     events: options.Events = None,
     k: Annotated[int, Option("--k", "-k", min=1, max=256, help="Posts to a window.")] = 8,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
-    epochs: Annotated[int | None, Option(min=1, help="Passes over the replies.")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="Passes over the threads.")] = None,
     source_encoders: Annotated[
         list[str] | None, _encoder_option("--source-encoder", "sources")
     ] = None,
@@ -44,33 +57,77 @@ def train(
     from ttt_cli import display, wiring
 
     settings = load_settings(config, device=device, date_order=date_order)
+    network = _network_config(preset, k, width)
     chosen = {"source_encoders": source_encoders, "reply_encoders": reply_encoders}
     encoders = {role: tuple(map(_parse_encoder, specs)) for role, specs in chosen.items() if specs}
+    if preset and encoders:
+        raise BadParameter("the paper's models read with BERT's embeddings, and take no encoder")
     recording = wiring.open_recording(data, events, settings)
     wiring.require_labels(recording)
 
-    from ttt_core.config import NetworkConfig, ReaderConfig
-    from ttt_core.cues import ENGLISH_CUES
+    from ttt_core.config import PaperConfig
     from ttt_core.files import check_writable, find_device, save_model
+    from ttt_core.training.folds import check_trainable
+
+    threads = trees(recording)
+    labelled = [tree for tree in threads if tree.is_rumour is not None]
+    check_trainable(labelled)
+    check_writable(out, overwrite)
+    display.note(f"Training on the {len(labelled):,} of {len(threads):,} threads with a label.")
+    recipe, place = (
+        {"seed": seed} | ({"epochs": epochs} if epochs else {}),
+        find_device(settings.device),
+    )
+    if isinstance(network, PaperConfig):
+        card, networks = _train_papers(labelled, network, recipe, place)
+    else:
+        card, networks = _train_ours(labelled, network, recipe, place, encoders)
+    save_model(out, card, networks)
+    display.out.print(f"Wrote {', '.join(networks)}. Use them with --model {out}", soft_wrap=True)
+
+
+def _train_ours(
+    trees: list["Tree"],
+    config: "NetworkConfig",
+    recipe: dict[str, int],
+    device: "torch.device",
+    encoders: dict[str, Any],
+) -> tuple["Card", dict[str, Any]]:
+    from ttt_cli import display
+    from ttt_core.config import ReaderConfig
+    from ttt_core.cues import ENGLISH_CUES
     from ttt_core.reader import Reader
     from ttt_core.training import folds
     from ttt_core.training.examples import read_examples
     from ttt_core.training.fit import Recipe
 
-    threads = trees(recording)
-    labelled = [tree for tree in threads if tree.is_rumour is not None]
-    folds.check_trainable(labelled)
-    check_writable(out, overwrite)
-    display.note(f"Training on the {len(labelled):,} of {len(threads):,} threads with a label.")
-    reader_config = ReaderConfig.model_validate({"cues": ENGLISH_CUES, **encoders})
-    reader = Reader(reader_config, find_device(settings.device))
+    reader = Reader(ReaderConfig.model_validate({"cues": ENGLISH_CUES, **encoders}), device)
     with display.progress("Reading threads") as advance:
-        examples = read_examples(labelled, reader, advance)
+        examples = read_examples(trees, reader, advance)
     with display.progress("Training networks") as advance:
-        recipe = Recipe(seed=seed, epochs=epochs or Recipe.epochs)
-        card, networks = folds.train(examples, reader.config, NetworkConfig(k=k), recipe, advance)
-    save_model(out, card, networks)
-    display.out.print(f"Wrote {', '.join(networks)}. Use them with --model {out}", soft_wrap=True)
+        return folds.train(examples, reader.config, config, Recipe(**recipe), advance)
+
+
+def _train_papers(
+    trees: list["Tree"], config: "PaperConfig", recipe: dict[str, int], device: "torch.device"
+) -> tuple["Card", dict[str, Any]]:
+    from ttt_cli import display
+    from ttt_core.paper.training import PaperRecipe, train_paper
+    from ttt_core.paper.words import BERT, Words
+
+    with display.progress("Training (the same command resumes it)") as advance:
+        return train_paper(trees, Words(BERT, device), config, PaperRecipe(**recipe), advance)
+
+
+def _network_config(preset: str | None, k: int, width: int | None) -> "NetworkConfig":
+    from ttt_core.config import PRESETS, NetworkConfig
+
+    if preset and preset.casefold() not in PRESETS:
+        raise BadParameter(f"--model names one of {', '.join(PRESETS)}; --out names the folder")
+    base = PRESETS[preset.casefold()] if preset else NetworkConfig()
+    if width and width % base.heads:
+        raise BadParameter(f"--width must be a multiple of the {base.heads} heads")
+    return base.resized(k, width or base.width)
 
 
 def _parse_encoder(spec: str) -> "Encoder":

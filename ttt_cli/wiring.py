@@ -5,7 +5,7 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from replay.download import PHEME, download
 from replay.readers import read
@@ -55,7 +55,7 @@ def require_labels(recording: Recording) -> None:
         )
 
 
-def open_model(settings: Settings, quiet: bool = False) -> "Model":
+def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
     with display.progress("Loading the model (the first run downloads its encoders)", quiet):
         from ttt_core.files import load_model
 

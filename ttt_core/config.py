@@ -45,6 +45,34 @@ class NetworkConfig(Strict):
             raise ValueError("width must be a multiple of heads")
         return self
 
+    def resized(self, k: int, width: int) -> Self:
+        return self.model_copy(update={"k": k, "width": width})
+
+
+class PaperConfig(NetworkConfig):
+    """The sizes are the published ones."""
+
+    temporal: Literal["gru", "transformer", "none"]
+    top_down: bool
+    width: int = Field(768, ge=1, le=1024)
+    heads: int = Field(12, ge=1)
+    layers: int = Field(6, ge=1, le=12)
+    feed_forward: int = Field(600, ge=1, le=4096)
+    dropout: float = Field(0.2, ge=0, lt=1)
+
+    def resized(self, k: int, width: int) -> Self:
+        sizes = {"k": k, "width": width, "feed_forward": self.feed_forward * width // self.width}
+        return self.model_validate(self.model_dump() | sizes)
+
+
+PRESETS = {
+    "ttt-g-td": PaperConfig(temporal="gru", top_down=True),
+    "ttt-g-bu": PaperConfig(temporal="gru", top_down=False),
+    "ttt-t-td": PaperConfig(temporal="transformer", top_down=True),
+    "ttt-t-bu": PaperConfig(temporal="transformer", top_down=False),
+    "trans": PaperConfig(temporal="none", top_down=True),
+}
+
 
 class Weights(Strict):
     """One trained network. It is kept in NAME.safetensors."""
@@ -59,7 +87,7 @@ class Weights(Strict):
 class Card(Strict):
     format_version: Literal[1] = 1
     reader: ReaderConfig
-    network: NetworkConfig
+    network: NetworkConfig | PaperConfig
     source_width: int = Field(ge=1, le=65_536)
     post_width: int = Field(ge=1, le=65_536)
     weights: tuple[Weights, ...]  # the live ones first

@@ -18,17 +18,13 @@ BATCH_TOKENS = 768  # larger batches gain nothing on a CPU, and spill out of its
 
 class PretrainedEncoder:
     def __init__(self, spec: Encoder, max_tokens: int, device: torch.device) -> None:
-        self._tokenizer, self._model = _load(spec)
+        self._tokenizer, self._model, self.spec = load_pretrained(spec)
         self._model.to(device).eval().requires_grad_(False)
         if device.type == "cpu" and torch.backends.mkldnn.is_available():
             _use_onednn(self._model)
         self._max_tokens = max_tokens
         self._device = device
         self.width: int = self._model.config.hidden_size
-        # What was really loaded, so that a later change on the hub cannot go unnoticed.
-        self.spec = spec.model_copy(update={"revision": self._model.config._commit_hash})
-        if Path(spec.name).is_dir():
-            self.spec = spec.model_copy(update={"name": os.path.realpath(spec.name)})
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
@@ -59,7 +55,8 @@ def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
     yield batch
 
 
-def _load(spec: Encoder) -> tuple[Any, Any]:
+def load_pretrained(spec: Encoder) -> tuple[Any, Any, Encoder]:
+    """A tokenizer, a model, and just what was loaded, so that no later change goes unnoticed."""
     logging.set_verbosity_error()  # it would list each weight of the layers that we leave out
     logging.disable_progress_bar()
     options = {"revision": spec.revision, "trust_remote_code": False}
@@ -71,7 +68,11 @@ def _load(spec: Encoder) -> tuple[Any, Any]:
         model = AutoModel.from_pretrained(
             spec.name, config=config, use_safetensors=True, dtype=torch.float32, **options
         )
-        return AutoTokenizer.from_pretrained(spec.name, **options), model
+        loaded = {"revision": model.config._commit_hash}
+        if Path(spec.name).is_dir():
+            loaded = {"name": os.path.realpath(spec.name)}
+        tokenizer = AutoTokenizer.from_pretrained(spec.name, **options)
+        return tokenizer, model, spec.model_copy(update=loaded)
     except TttError:
         raise
     except Exception as error:  # the hub, the network and the file parsers each have their own

@@ -1,21 +1,28 @@
 """A model on disk: card.json and one safetensors file for each set of weights. Never a pickle."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import safetensors.torch
 import torch
 from pydantic import ValidationError
 
 from ttt_core.cache import replacing
-from ttt_core.config import Card, Weights
+from ttt_core.causal import CausalModel
+from ttt_core.config import Card, PaperConfig, Weights
 from ttt_core.errors import TttError, explain
-from ttt_core.model import Model
+from ttt_core.model import Model, N
 from ttt_core.network import Network
 from ttt_core.reader import Reader
 
+if TYPE_CHECKING:
+    from ttt_core.paper.words import Words
+
+R = TypeVar("R", Reader, "Words")
 SHIPPED = Path(__file__).parent / "weights"
 CARD = "card.json"
 REMEDY = "Copy the model's folder again, make one with ttt train, or leave out --model."
@@ -34,7 +41,7 @@ def check_writable(folder: Path, overwrite: bool) -> None:
         ) from None
 
 
-def save_model(folder: Path, card: Card, networks: Mapping[str, Network]) -> None:
+def save_model(folder: Path, card: Card, networks: Mapping[str, torch.nn.Module]) -> None:
     files, described = {}, []
     for weights in card.weights:
         content = safetensors.torch.save(networks[weights.name].state_dict())
@@ -47,18 +54,23 @@ def save_model(folder: Path, card: Card, networks: Mapping[str, Network]) -> Non
             draft.write_bytes(content)
 
 
-def load_model(folder: Path | None = None, device: str = "cpu") -> Model:
+def load_model(folder: Path | None = None, device: str = "cpu") -> Model[Any]:
     """The shipped model, or the one in `folder`."""
     folder = folder or SHIPPED
     if folder.name == CARD:
         folder = folder.parent
     card = read_card(folder)
     place = find_device(device)
-    networks = {weights.name: _load_network(folder, weights, card) for weights in card.weights}
-    reader = Reader(card.reader, place)
-    if (reader.source_width, reader.post_width) != (card.source_width, card.post_width):
-        raise TttError(f"The encoders in {folder / CARD} do not fit its weights. {REMEDY}")
-    return Model(card, reader, {name: net.to(place).eval() for name, net in networks.items()})
+    config, widths = card.network, (card.source_width, card.post_width)
+    if isinstance(config, PaperConfig):
+        from ttt_core.paper.model import PaperModel
+        from ttt_core.paper.network import PaperNetwork
+        from ttt_core.paper.words import Words
+
+        paper = _load_networks(folder, card, partial(PaperNetwork, config, widths[1]), place)
+        return PaperModel(card, _fitting(Words(card.reader, place), card, folder), paper)
+    networks = _load_networks(folder, card, partial(Network, config, *widths), place)
+    return CausalModel(card, _fitting(Reader(card.reader, place), card, folder), networks)
 
 
 def read_card(folder: Path) -> Card:
@@ -81,7 +93,19 @@ def find_device(name: str) -> torch.device:
         raise TttError(f"There is no device {name!r} here. Use --device cpu.") from None
 
 
-def _load_network(folder: Path, weights: Weights, card: Card) -> Network:
+def _fitting(reader: R, card: Card, folder: Path) -> R:
+    if (reader.source_width, reader.post_width) != (card.source_width, card.post_width):
+        raise TttError(f"The encoders in {folder / CARD} do not fit its weights. {REMEDY}")
+    return reader
+
+
+def _load_networks(
+    folder: Path, card: Card, build: Callable[[int], N], device: torch.device
+) -> dict[str, N]:
+    return {w.name: _load(folder, w, build(w.threads)).to(device).eval() for w in card.weights}
+
+
+def _load(folder: Path, weights: Weights, network: N) -> N:
     path = folder / f"{weights.name}.safetensors"
     try:
         content = path.read_bytes()
@@ -89,7 +113,6 @@ def _load_network(folder: Path, weights: Weights, card: Card) -> Network:
         raise TttError(f"Cannot read the model file {path}: {error.strerror}. {REMEDY}") from None
     if _digest(content) != weights.sha256:
         raise TttError(f"The model file {path} is broken: its checksum is wrong. {REMEDY}")
-    network = Network(card.network, card.source_width, card.post_width, weights.threads)
     try:
         network.load_state_dict(safetensors.torch.load(content))
     except (RuntimeError, safetensors.SafetensorError):

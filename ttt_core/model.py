@@ -1,28 +1,28 @@
-"""A trained model: the shared reader, the live network, and one network per held-out event."""
+"""A trained model: the live network, and one network for each held-out event."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ttt_core.config import Card
-from ttt_core.network import Memory, Network
-from ttt_core.reader import Reader
 from ttt_core.steps import Step, StepResult, Tree, TreePost
 from ttt_core.text import fingerprint
-from ttt_core.windows import Layout, Stretch, context_of
 
 STORED_FLOAT = np.dtype("<f4")
 
+N = TypeVar("N", bound=nn.Module)
 
-class Model:
-    def __init__(self, card: Card, reader: Reader, networks: Mapping[str, Network]) -> None:
+
+class Model(ABC, Generic[N]):
+    def __init__(self, card: Card, networks: Mapping[str, N]) -> None:
         self.card = card
-        self.reader = reader
         self.k = card.network.k
         # The card holds the weights' digests, so the version changes with anything that matters.
         self.version = "ttt-" + hashlib.sha256(card.model_dump_json().encode()).hexdigest()[:8]
@@ -42,14 +42,15 @@ class Model:
 
     def has_seen(self, thread_id: str, source: str, event: str | None) -> bool:
         """Whether the weights that would score this thread were trained on it."""
-        return fingerprint(thread_id, source) in self._networks[self.weights_for(event)].trained_on
+        network = self._networks[self.weights_for(event)]
+        return fingerprint(thread_id, source) in network.get_buffer("trained_on")
 
-    def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
-        return context_of(start, [post.parent for post in posts], self.k)
+    @abstractmethod
+    def context(self, start: int, posts: Sequence[TreePost]) -> set[int]: ...
 
     @torch.no_grad()
     def step(self, steps: Sequence[Step]) -> list[StepResult]:
-        """Advance many threads at once. Only their new posts are read."""
+        """Advance many threads at once."""
         by_weights: defaultdict[str, list[int]] = defaultdict(list)
         for index, step in enumerate(steps):
             by_weights[step.weights].append(index)
@@ -59,51 +60,17 @@ class Model:
             results.update(zip(indices, stepped, strict=True))
         return [results[index] for index in range(len(steps))]
 
-    @torch.no_grad()
+    @abstractmethod
     def score_from_scratch(self, tree: Tree) -> list[float]:
         """The probability after each post of a whole thread, by the pass that training uses."""
-        stretch = Stretch(0, [post.parent for post in tree.posts])
-        output = self._networks[self.weights_for(tree.event)].whole_threads(
-            self.reader.sources([tree.posts[0].text]),
-            self.reader.posts([post.text for post in tree.posts]),
-            Layout.of([stretch], self.k, self.reader.device),
-        )
-        return output.logits.sigmoid().tolist()
 
-    def _step(self, network: Network, steps: Sequence[Step]) -> list[StepResult]:
-        stretches = [
-            Stretch(
-                step.start,
-                [post.parent for post in step.posts],
-                {number: post.parent for number, post in step.context.items()},
-            )
-            for step in steps
-        ]
-        context = self._tensor(post.state for step in steps for post in step.context.values())
-        output = network(
-            self.reader.posts([post.text for step in steps for post in step.posts]),
-            context.view(-1, network.config.layers, network.config.width),
-            Layout.of(stretches, self.k, self.reader.device),
-            self._memory(network, steps),
-        )
-
-        nodes, attention = _rows(output.states), output.attention.tolist()
-        probabilities = output.logits.sigmoid().tolist()
-        results, end = [], 0
-        for step, state in zip(steps, _rows(output.memory.pack()), strict=True):
-            own = slice(end, end := end + len(step.posts))
-            results.append(StepResult(state, nodes[own], attention[own], probabilities[own]))
-        return results
-
-    def _memory(self, network: Network, steps: Sequence[Step]) -> Memory:
-        sources = self.reader.sources([step.posts[0].text for step in steps if step.start == 0])
-        fresh = iter(_rows(network.begin(sources).pack()))
-        packed = self._tensor(step.state if step.start else next(fresh) for step in steps)
-        return Memory.unpack(packed.view(len(steps), -1))
-
-    def _tensor(self, rows: Iterable[bytes]) -> Tensor:
-        return torch.tensor(np.frombuffer(b"".join(rows), STORED_FLOAT), device=self.reader.device)
+    @abstractmethod
+    def _step(self, network: N, steps: Sequence[Step]) -> list[StepResult]: ...
 
 
-def _rows(tensor: Tensor) -> list[bytes]:
+def as_tensor(rows: Iterable[bytes], device: torch.device) -> Tensor:
+    return torch.tensor(np.frombuffer(b"".join(rows), STORED_FLOAT), device=device)
+
+
+def as_bytes(tensor: Tensor) -> list[bytes]:
     return [row.tobytes() for row in tensor.cpu().numpy().astype(STORED_FLOAT)]

@@ -30,6 +30,7 @@ class Step:
     start: int  # the number of the first of `posts`
     posts: Sequence[TreePost]
     context: Mapping[int, TreePost]
+    wanted: Sequence[int]  # the sizes of the thread at which a score is due, rising to its last
 
 
 @dataclass
@@ -39,7 +40,7 @@ class StepResult:
     state: bytes
     nodes: list[bytes]
     attention: list[float]  # its weight in the pool, relative to the thread's other posts
-    probabilities: list[float]  # the thread's score, were that post its last
+    probabilities: list[float | None]  # the score, were that post the last; None if not wanted
 
 
 class StreamingModel(Protocol):

@@ -60,6 +60,12 @@ def equal_group_weights(groups: np.ndarray) -> np.ndarray:
     return np.asarray(len(groups) / len(sizes) / sizes[group])
 
 
+def events_of(trees: Sequence[Tree]) -> np.ndarray:
+    """Each event in its first spelling."""
+    spellings = {event_key(tree.event or ""): tree.event or "" for tree in reversed(trees)}
+    return np.array([spellings[event_key(tree.event or "")] for tree in trees])
+
+
 def read_examples(
     trees: Sequence[Tree], reader: Reader, on_progress: Callable[[int, int], None]
 ) -> Examples:
@@ -70,13 +76,12 @@ def read_examples(
         sources.append(_cached(reader, reader.sources, [thread[0].text for thread in chunk]))
         posts.append(_cached(reader, reader.posts, [p.text for thread in chunk for p in thread]))
         on_progress(start + len(chunk), len(threads))
-    spellings = {event_key(tree.event or ""): tree.event or "" for tree in reversed(trees)}
     return Examples(
         torch.cat(sources),
         list(torch.cat(posts).split([len(thread) for thread in threads])),
         [[post.parent for post in thread] for thread in threads],
         np.array([bool(tree.is_rumour) for tree in trees]),
-        np.array([spellings[event_key(tree.event or "")] for tree in trees]),
+        events_of(trees),
         np.array([fingerprint(tree.id, tree.posts[0].text) for tree in trees]),
     )
 

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from ttt_core.config import LIVE_WEIGHTS, Card, NetworkConfig, ReaderConfig, Weights, event_key
+from ttt_core.config import Card, NetworkConfig, ReaderConfig, Weights, event_key
 from ttt_core.errors import TttError
 from ttt_core.network import Network
 from ttt_core.steps import Tree
 from ttt_core.training.examples import Examples, equal_group_weights
 from ttt_core.training.fit import Recipe, fit_network
-from ttt_core.training.splits import held_out_folds
+from ttt_core.training.splits import held_out_folds, weights_to_train
 
 MAX_INNER_FOLDS = 5
 ALERT_PRECISION = 0.75  # what default alerts aim for
@@ -44,9 +44,7 @@ def train(
     on_progress: Callable[[int, int], None],
 ) -> tuple[Card, dict[str, Network]]:
     trainer = _Trainer(examples, config, recipe)
-    folds = {LIVE_WEIGHTS: np.ones(len(examples), bool)}
-    for event in sorted(set(examples.events) - {""}):
-        folds[f"without-{event_key(event)}"] = examples.events != event
+    folds = weights_to_train(examples.events)
     networks, weights = {}, []
     for name, rows in folds.items():
         networks[name], fire_at = trainer.calibrated(rows)

@@ -2,7 +2,15 @@
 
 import numpy as np
 
+from ttt_core.config import LIVE_WEIGHTS, event_key
+
 SLICES = 5
+
+
+def weights_to_train(events: np.ndarray) -> dict[str, np.ndarray]:
+    """Each set of weights' name, and a mask of its threads."""
+    held_out = {f"without-{event_key(e)}": events != e for e in sorted(set(events) - {""})}
+    return {LIVE_WEIGHTS: np.ones(len(events), bool), **held_out}
 
 
 def held_out_folds(events: np.ndarray, labels: np.ndarray, most: int) -> list[np.ndarray]:

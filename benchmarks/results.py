@@ -16,4 +16,4 @@ def save(name: str, figures: dict[str, Any], with_hardware: bool = True) -> None
     hardware = f"{os.cpu_count()} cores, {model[1] if model else platform.processor()}"
     text = json.dumps({"hardware": hardware, **figures} if with_hardware else figures, indent=1)
     (RESULTS / f"{name}.json").write_text(text + "\n")
-    print(text)
+    print(f"Wrote {RESULTS / name}.json")

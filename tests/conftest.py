@@ -1,14 +1,13 @@
 import os
 import uuid
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import redis
 
 from stream.broker import Broker
 from stream.settings import Settings
-from tests.servers import ROOT, Servers
+from tests.servers import PHEME, Servers
 from tests.stand_ins import Bluesky, Receiver
 from tests.threads import scrambled
 from ttt_core.files import load_model
@@ -40,11 +39,9 @@ def touchy_model(model):
 
 @pytest.fixture(scope="session")
 def pheme_archive():
-    default = ROOT.parent / "shared/data/pheme-five-events.tar.xz"
-    path = ROOT / Path(os.environ.get("PHEME_ARCHIVE", default))
-    if not path.exists():
+    if not PHEME.exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("set PHEME_ARCHIVE to PHEME's path")
-    return path
+    return PHEME
 
 
 @pytest.fixture(scope="session")

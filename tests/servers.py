@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 ROOT = Path(__file__).parent.parent
+PHEME = ROOT / os.environ.get("PHEME_ARCHIVE", "../shared/data/pheme-five-events.tar.xz")
 TTT = str(Path(sys.executable).with_name("ttt"))
 
 

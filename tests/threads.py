@@ -125,8 +125,7 @@ def alerts_of(outputs):
 
 def everything_in(store):
     """A LocalStore's whole content, to search for what should be gone."""
-    rows = [*store._database.execute("SELECT * FROM fields")]
-    return repr(rows + [*store._database.execute("SELECT * FROM ranks")])
+    return repr([*store._database.execute("SELECT * FROM fields UNION SELECT * FROM ranks")])
 
 
 def scores_of(outputs):

@@ -37,7 +37,9 @@ def column_name(name: str) -> str:
 def entries(row: dict[str, Any], dates: Dates) -> Iterator[Entry | InvalidMessage]:
     fields = {column_name(name): value for name, value in row.items()}
     for name, value in list(fields.items()):
-        if name != "text" and isinstance(value, str):
+        if value != value:  # pandas writes what is missing as NaN
+            fields[name] = None
+        elif name != "text" and isinstance(value, str):
             fields[name] = value = value.strip()
             if value.casefold() in NOTHING and (name not in ("id", "thread_id") or not value):
                 fields[name] = None
@@ -72,8 +74,6 @@ def entry_of(fields: dict[str, Any], dates: Dates, from_sheet: bool = False) -> 
 
 
 def _exact(name: str, value: object, from_sheet: bool) -> object:
-    if isinstance(value, float) and value != value:  # pandas writes a missing parent as NaN
-        return None
     text = str(value)
     if _ROUNDED.fullmatch(text) and (from_sheet or isinstance(value, float) or "+" in text):
         raise Ambiguous(f"the {name} {text} was rounded as a number. Export ids as text")

@@ -62,7 +62,7 @@ class Guard:
             self._public.netloc.decode() or host,
         ):
             return 403, "Requests from other sites are refused."
-        if self._token and path.startswith("/api"):
+        if self._token and path.startswith("/api/"):
             offered = headers.get("authorization", "").partition(" ")[2].encode()
             if not hmac.compare_digest(offered, self._token):
                 return 401, "Send the operator's token as: Authorization: Bearer TOKEN"

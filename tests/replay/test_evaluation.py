@@ -13,7 +13,7 @@ from replay.evaluation.report import evaluate
 from replay.readers import read
 from replay.recording import Recording
 from stream.detector import Detector
-from stream.messages import Score
+from stream.messages import Score, Source
 from tests.threads import WAIT, at, plain_trees, post
 from ttt_core.errors import TttError
 
@@ -25,6 +25,7 @@ def history(id, event, is_rumour, moments, text="news", start=0):
         Score(id=f"{id}/0/{posts}", posts=posts, at=at(start + seconds), probability=p, **fixed)
         for posts, seconds, p in moments
     ]
+    scores[:1] = [score.model_copy(update={"source": Source(text=text)}) for score in scores[:1]]
     return History(post(id, id, seconds=start, text=text), event, is_rumour, scores)
 
 

@@ -18,7 +18,8 @@ PASSWORD = "hunter2hunter2"
 def secured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secured")
     key, certificate, both = folder / "key.pem", folder / "certificate.pem", folder / "both.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=ttt -addext subjectAltName=IP:127.0.0.1"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=ttt"
+    request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
@@ -28,9 +29,11 @@ def secured(tmp_path_factory):
     login = (
         f'org.apache.kafka.common.security.plain.PlainLoginModule required user_ttt="{PASSWORD}";'
     )
+    own_protocols = ",".join(f"{name}:{name}" for name in ("PLAINTEXT", "SASL_SSL", "SSL"))
     kafka_lines = f"""
         listeners={public},CONTROLLER://127.0.0.1:{controller}
         advertised.listeners={public}
+        listener.security.protocol.map=CONTROLLER:PLAINTEXT,{own_protocols}
         sasl.enabled.mechanisms=PLAIN
         listener.name.sasl_ssl.plain.sasl.jaas.config={login}
         listener.name.ssl.ssl.client.auth=required

@@ -3,33 +3,27 @@
 import json
 from datetime import UTC, datetime
 
-from replay.player import Player
-from replay.readers import read
-from stream.embedded import Pipeline
 from stream.messages import Post
-from tests.servers import background, is_consumed, messages_of, ttt, variables, wait_for
+from tests.chaos import MUST_BE_ZERO, Calm, Trial
+from tests.servers import ROOT, background, is_consumed, messages_of, ttt, variables, wait_for
 from tests.threads import assert_same
-from ttt_cli.wiring import build_stages
 
 
-def test_a_pheme_event_survives_a_killed_worker(pheme_archive, settings, broker, tmp_path):
-    recording = read(pheme_archive).keep_events(["germanwings"])
-    embedded = Pipeline(*build_stages(settings))
-    expected = [out for batch in Player(recording) for out in embedded.process(batch)]
+def test_a_short_run_of_chaos(pheme_archive, servers, tmp_path):
+    outcome = Trial(servers, tmp_path, Calm(pheme_archive, posts=1500), seed=0).run()
+    assert {name: outcome[name] for name in MUST_BE_ZERO} == dict.fromkeys(MUST_BE_ZERO, 0)
+    assert outcome["scores"] > 500
 
-    logs = [tmp_path / "doomed.log", tmp_path / "survivor.log"]
-    with (
-        background(settings, logs[0], "worker") as doomed,
-        background(settings, logs[1], "worker") as survivor,
-    ):
-        wait_for(lambda: all("detector: working on" in log.read_text() for log in logs))
-        replay = ("replay", pheme_archive, "--event", "germanwings", "--broker", settings.broker)
-        ttt(*replay, env=variables(settings))
-        wait_for(lambda: messages_of(broker, broker.scores))
-        doomed.kill()
+
+def test_replay_feeds_a_worker(settings, broker, tmp_path):
+    story = ROOT / "replay/story.jsonl"
+    with background(settings, tmp_path / "log", "worker") as worker:
+        ttt("replay", story, "--broker", settings.broker, env=variables(settings))
         wait_for(lambda: is_consumed(broker))
-    assert survivor.returncode == 0
-    assert_same(messages_of(broker, broker.scores) + messages_of(broker, broker.alerts), expected)
+    assert worker.returncode == 0
+    assert_same(
+        messages_of(broker, broker.scores) + messages_of(broker, broker.alerts), Calm(story).outputs
+    )
 
 
 def test_live_threads_run_on_the_wall_clock_and_outlast_redis(

@@ -16,7 +16,8 @@ class Page:
         self.browser = browser
 
     def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility()).map(e => e.textContent)"
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .filter(node => node.checkVisibility()).map(node => node.textContent)"""
         return self.browser.execute_script(script, selector)
 
     def shows(self, selector, text):
@@ -63,8 +64,8 @@ def test_triage_by_keyboard_while_the_list_changes(page, site):
         page.shows("#threads", "Just in")
         assert "BREAKING" in page.browser.switch_to.active_element.text
         site.running.process([Delete(id="fire")])
-        page.shows("#detail", "This thread is gone")
-        assert "BREAKING" not in page.browser.page_source
+        page.shows("#detail-state", "This thread is gone")
+        wait_for(lambda: "BREAKING" not in page.browser.page_source, 20)
 
 
 def test_subscribing_and_filtering(page, site):

@@ -4,7 +4,7 @@ import { Refusal, download, get, send } from "./api.js";
 import { byId, firing } from "./dom.js";
 import { showList, step } from "./list.js";
 import { showSubscriptions } from "./subscriptions.js";
-import { showThread } from "./thread.js";
+import { clearThread, showThread } from "./thread.js";
 
 const PAGE = 50;
 const HINT = "Choose a thread. Keys: j and k move, a acknowledges, m mutes, r and n record a verdict.";
@@ -38,7 +38,7 @@ function showDetail(found, otherwise) {
   byId("thread").hidden = !found;
   byId("detail-state").hidden = Boolean(found);
   byId("detail-state").textContent = otherwise;
-  if (found) showThread(found);
+  found ? showThread(found) : clearThread();
 }
 
 function showTrouble(text) {

@@ -33,6 +33,10 @@ export function showThread(thread) {
   byId("more-posts").hidden = thread.next_start === null;
 }
 
+export function clearThread() {
+  for (const id of ["summary", "weightiest", "tree"]) redraw(byId(id), null, () => []);
+}
+
 const press = (id, pressed) => byId(id).setAttribute("aria-pressed", pressed);
 
 function alertLine({ subscription, fired, resolved, reason }) {

@@ -26,7 +26,7 @@ NARROW = 48
 FULL = Run("ttt-g-td", 768)
 SAME_WIDTH = {name: Run(name, NARROW) for name in PRESETS}
 RIVALS = {name: Run(name) for name in BASELINES}
-SWEEP = [Run("ttt-g-td", NARROW, k) for k in (2, 4, 8, 12, 16, 20)]
+SWEEP = [Run("ttt-g-td", NARROW, k) for k in (20, 14, 8, 4, 2)]
 METRICS = ("accuracy", "macro_f1", "auc")
 
 
@@ -71,7 +71,7 @@ def draw_tsne(events: list[str]) -> None:
 
 def main(data: Path, device: str = "cpu") -> None:
     events = sorted({str(tree.event) for tree in labelled(data)})
-    runs = dict.fromkeys([*SAME_WIDTH.values(), *RIVALS.values(), FULL, *SWEEP])
+    runs = dict.fromkeys([FULL, *SAME_WIDTH.values(), *RIVALS.values(), *SWEEP])
     jobs = [(run, event) for run in runs for event in events if not run.file(event).exists()]
     # A process to a core: these networks' steps are too small to share well.
     cores = os.cpu_count() if device == "cpu" else 1
@@ -80,7 +80,7 @@ def main(data: Path, device: str = "cpu") -> None:
             job.result()
 
     table = {name: figures(run, events) for name, run in (SAME_WIDTH | RIVALS).items()}
-    sweep = {run.k: figures(run, events) for run in SWEEP}
+    sweep = {run.k: figures(run, events) for run in reversed(SWEEP)}
     table["ttt-g-td"] = figures(FULL, events) | {"narrow": table["ttt-g-td"], "narrow_by_k": sweep}
     save("paper", table, with_hardware=False)
     draw_sweep(sweep, table["trans"])

@@ -19,9 +19,10 @@ from ttt_core.paper.network import PaperNetwork, Thread
 from ttt_core.paper.words import Words
 from ttt_core.steps import Tree
 from ttt_core.text import fingerprint
-from ttt_core.training.examples import MAX_POSTS, events_of
+from ttt_core.training.examples import events_of
 from ttt_core.training.splits import weights_to_train
 
+MAX_POSTS = 32  # four windows: the cost grows with the square of this
 SAVE_EVERY = 60.0
 SORT_WITHIN = 16  # batches
 

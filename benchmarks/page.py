@@ -1,0 +1,84 @@
+"""How fast the page's API answers with 50,000 threads in Redis, one of them of 50,000 replies.
+
+python -m benchmarks.page
+"""
+
+import time
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import numpy as np
+
+from benchmarks.results import save
+from stream.cluster import open_cluster
+from stream.embedded import Pipeline
+from stream.messages import Delete, Flush
+from stream.settings import Settings
+from tests.servers import Servers, address_in, background
+from tests.threads import WORDS, post
+from ttt_cli.wiring import build_stages
+
+THREADS = REPLIES = 50_000
+PATHS = {
+    "list": "/api/threads",
+    "last page of the list": f"/api/threads?offset={THREADS - 50}",
+    "small thread": "/api/thread?id=t1",
+    "thread of 50,000 replies": "/api/thread?id=t0",
+}
+
+
+def seconds(job: Any, *arguments: Any) -> float:
+    began = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - began
+
+
+def fill(settings: Settings) -> dict[str, float]:
+    dice = Random(0)
+    texts = [" ".join(dice.choices(WORDS, k=25)) for _ in range(50)]  # few, to be quick to read
+    sources = [post(f"t{n}", f"t{n}", text=dice.choice(texts)) for n in range(THREADS)]
+    replies = [post(f"r{n}", "t0", "t0", text=dice.choice(texts)) for n in range(REPLIES)]
+    with open_cluster(settings) as cluster:
+        pipeline = Pipeline(*build_stages(settings), cluster.store("fill"))
+        for start in range(0, THREADS, 5000):
+            pipeline.process(sources[start : start + 5000])
+        growing = sum(
+            seconds(pipeline.process, replies[n : n + 1000]) for n in range(0, REPLIES, 1000)
+        )
+        erasing = seconds(pipeline.process, [*(Delete(id=f"r{n}") for n in range(1000)), Flush()])
+    return {
+        "seconds to take 50,000 replies": round(growing, 1),
+        "seconds to erase 1,000 of them": round(erasing, 1),
+    }
+
+
+def main() -> None:
+    with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
+        settings = Settings(broker=servers.broker, redis=servers.redis)
+        figures: dict[str, Any] = fill(settings)
+        with (
+            background(settings, folder / "log", "serve", "--port", 0),
+            httpx.Client(base_url=address_in(folder / "log"), timeout=60) as client,
+        ):
+
+            def fetch(path: str) -> None:
+                client.get(path).raise_for_status()
+
+            assert client.get("/api/threads").json()["total"] == THREADS
+            for title, path in PATHS.items():
+                times = [1000 * seconds(fetch, path) for _ in range(50)]
+                figures[title] = {
+                    "median_ms": round(np.median(times), 1),
+                    "worst_ms": round(max(times), 1),
+                }
+            figures["seconds to export as CSV"] = round(
+                seconds(fetch, "/api/export/threads.csv"), 1
+            )
+    save("page", figures)
+
+
+if __name__ == "__main__":
+    main()

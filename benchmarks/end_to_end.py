@@ -1,6 +1,6 @@
 """All of PHEME three ways: embedded; through Kafka, two workers and Redis; and from scratch.
 
-It fails unless the three agree on every score.
+It fails unless the three agree on every score. The last is in full precision.
 
 python -m benchmarks.end_to_end PATH
 """
@@ -22,7 +22,7 @@ from replay.trees import trees
 from stream.broker import Broker
 from stream.settings import Settings
 from tests.servers import Servers, background, is_consumed, messages_of, ttt, variables, wait_for
-from tests.threads import assert_same
+from tests.threads import FAST, assert_same
 from ttt_core.files import load_model
 
 Outputs = list[dict[str, Any]]
@@ -34,7 +34,8 @@ def embedded(data: Path, posts: int) -> tuple[Outputs, dict[str, Any]]:
     seconds = time.monotonic() - began
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     figures = {"posts_per_second": round(posts / seconds), "peak_mb": peak // 1024}
-    return [json.loads(line) for line in lines], figures
+    scores = (line for line in map(json.loads, lines) if line["type"] == "score")
+    return [score | {"claim_id": None, "risk": None} for score in scores], figures
 
 
 def through_kafka(data: Path, posts: int, folder: Path) -> tuple[Outputs, dict[str, Any]]:
@@ -51,7 +52,7 @@ def through_kafka(data: Path, posts: int, folder: Path) -> tuple[Outputs, dict[s
             ttt("replay", data, "--broker", settings.broker, env=variables(settings))
             wait_for(lambda: is_consumed(broker), seconds=1800, every=1)
             seconds = time.monotonic() - began
-            outputs = messages_of(broker, broker.scores) + messages_of(broker, broker.alerts)
+            outputs = messages_of(broker, broker.scores)
             memory: Any = redis.Redis.from_url(settings.redis).info("memory")
     return outputs, {
         "posts_per_second": round(posts / seconds),
@@ -65,13 +66,13 @@ def main(data: Path) -> None:
     local, local_figures = embedded(data, posts)
     with TemporaryDirectory() as folder:
         remote, remote_figures = through_kafka(data, posts, Path(folder))
-    assert_same(remote, local)
+    assert_same(remote, local, FAST)
 
-    model = load_model()
+    model = load_model(exact=True)
     afresh = {tree.id: model.score_from_scratch(tree) for tree in threads}
-    scores = [output for output in local + remote if output["type"] == "score"]
+    scores = local + remote
     error = max(abs(s["probability"] - afresh[s["thread_id"]][s["posts"] - 1]) for s in scores)
-    assert error < 1e-4, error
+    assert error < FAST, error
     finished = {s["thread_id"] for s in scores if s["posts"] == len(afresh[s["thread_id"]])}
     assert finished == afresh.keys()
     save(
@@ -81,7 +82,6 @@ def main(data: Path) -> None:
             "posts": posts,
             "threads_scored_to_their_end": len(finished),
             "scores": len({score["id"] for score in scores}),
-            "alert_messages": sum(output["type"] == "alert" for output in local),
             "largest_difference_from_scratch": float(f"{error:.1e}"),
             "embedded": local_figures,
             "two_workers": remote_figures,

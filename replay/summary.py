@@ -12,7 +12,7 @@ class Summary:
     threads: int = 0
     scores: int = 0
     fired: int = 0
-    resolved: int = 0
+    notified: int = 0
 
     def add(self, inputs: Iterable[Input], outputs: Iterable[Score | Alert]) -> None:
         self.posts += sum(isinstance(message, Post) for message in inputs)
@@ -22,4 +22,4 @@ class Summary:
                 self.threads += bool(output.source) and output.revision == 0
             else:
                 self.fired += output.state == "firing"
-                self.resolved += output.state == "resolved"
+                self.notified += output.state == "firing" and output.notifies

@@ -80,6 +80,7 @@ class Broker:
         with self.explaining_failures():
             self.posts = self._ensure("posts", settings.partitions, kept)
             self.scores = self._ensure("scores", 1, kept)  # so that the Alerter has one writer
+            self.risks = self._ensure("risks", 1, kept)
             self.alerts = self._ensure("alerts", 1, kept)
             self.dead_letters = self._ensure("dead-letters", 1, kept)
             self.control = self._ensure("control", 1, {"cleanup.policy": "compact"})

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from stream.claims.claims import Claims, Membership
 from stream.desk.desk import Desk
 from stream.messages import Alert, Point, Reason, Reply, Source
 from stream.stores.store import Key
@@ -20,10 +21,11 @@ class Moment(Struct, array_like=True):
     at: float
     posts: int
     probability: float
+    risk: float
 
     def point(self) -> Point:
         at = datetime.fromtimestamp(self.at, UTC)
-        return Point(at=at, posts=self.posts, probability=self.probability)
+        return Point(at=at, posts=self.posts, probability=self.probability, risk=self.risk)
 
 
 class Firing(Struct, omit_defaults=True):
@@ -33,8 +35,10 @@ class Firing(Struct, omit_defaults=True):
     thread_id: str
     subscription: str
     model: str
+    claim_id: str
     fired: Moment
     shadow: bool = False
+    notifies: bool = True
     sinks: list[str] = []
     resolved: Moment | None = None
     reason: Reason | None = None
@@ -46,6 +50,8 @@ class Case(Struct, omit_defaults=True):
     model: str = ""
     history: list[Moment] = []
     weightiest: tuple[str, ...] = ()
+    member: Membership = field(default_factory=lambda: Membership("", {}))
+    by_verdicts: float = 0.0  # how much of the risk is due to them
     watchlist: str = ""  # the version that gave `subscriptions`
     subscriptions: list[str] = []
     alerts: list[Firing] = []  # those that fire, and the latest of the rest
@@ -87,6 +93,9 @@ def describe(firing: Firing, desk: Desk, transaction: Transaction) -> Alert:
         subscription=firing.subscription,
         state=state,
         reason=firing.reason,
+        claim_id=firing.claim_id,
+        claim_threads=Claims(transaction).get(firing.claim_id).threads,
+        notifies=firing.notifies,
         **moment.point().model_dump(),
         model=firing.model,
         source=Source(**case.source) if case.source else None,

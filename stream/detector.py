@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from stream.desk.desk import Desk
-from stream.desk.rescan import rescan
+from stream.desk.rescan import is_rescanning, rescan
 from stream.directory import Directory
 from stream.messages import (
     LIVE,
@@ -22,8 +22,8 @@ from stream.messages import (
     Tick,
 )
 from stream.metrics import DROPPED
-from stream.scorer import Scorer
-from stream.stores.store import Key
+from stream.scorer import Scorer, unwatched_index
+from stream.stores.store import Key, Store
 from stream.stores.transaction import Transaction
 from stream.thread import DELETED, SOURCE, Head, Thread, head_key, node_key, number_key
 from stream.timers import Timers
@@ -63,6 +63,9 @@ class Detector:
             elif isinstance(message, DeleteAuthor):
                 batch.delete_author(message)
         return batch.scorer.finish()
+
+    def is_rescanning(self, store: Store) -> bool:
+        return is_rescanning(unwatched_index(store.shard), self.desk.watchlist, store)
 
 
 def _clock_reading(message: Input) -> float | None:

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 from stream.alerter import Alerter
-from stream.cases import CASES
-from stream.desk.rescan import is_rescanning
 from stream.detector import Detector, OnRefusal
 from stream.messages import Alert, Input, Score
-from stream.scorer import unwatched_index
 from stream.stores.local_store import LocalStore
 from stream.stores.store import Store
 from stream.stores.transaction import Transaction
@@ -30,9 +27,5 @@ class Pipeline:
         return outputs
 
     def is_rescanning(self) -> bool:
-        """Whether an empty batch has work to do, because the subscriptions have changed."""
-        indexes, watchlist = (
-            (unwatched_index(self.store.shard), CASES),
-            self._alerter.desk.watchlist,
-        )
-        return any(is_rescanning(index, watchlist, self.store) for index in indexes)
+        """Whether an empty batch has work to do, because of what people have decided."""
+        return self._detector.is_rescanning(self.store) or self._alerter.is_rescanning(self.store)

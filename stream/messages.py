@@ -149,6 +149,7 @@ class Point(BaseModel):
     at: Time
     posts: int
     probability: float
+    risk: float
 
 
 class Reply(BaseModel):
@@ -172,6 +173,8 @@ class Score(Message):
     model: str
     source: Source | None = None  # on the first score of each revision
     weightiest: tuple[str, ...] = ()  # the replies that moved the probability most
+    claim_id: str | None = None  # the Alerter adds these two
+    risk: float | None = None  # the probability, adjusted by like threads and by verdicts
 
 
 class Ended(Message):
@@ -193,6 +196,10 @@ class Alert(Message):
     subscription: str
     state: Literal["firing", "resolved"]
     reason: Reason | None = None
+    claim_id: str
+    claim_threads: int
+    notifies: bool  # False if it joins a claim that its subscription has already been told of
+    risk: float
     probability: float
     posts: int
     at: Time

@@ -46,6 +46,7 @@ class Settings(BaseSettings):
 
     model: Path | None = None
     device: str = "cpu"
+    exact: bool = False
     max_wait: float = Field(60, gt=0, le=86_400)
     fire_at: float | None = Field(None, gt=0, le=1)
     clear_below: float | None = Field(None, ge=0, lt=1)

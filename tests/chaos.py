@@ -22,6 +22,7 @@ from benchmarks.results import save
 from replay.player import Player
 from replay.readers import read
 from stream.cluster import open_cluster
+from stream.desk.desk import BUILT_IN
 from stream.embedded import Pipeline
 from stream.messages import Post
 from stream.patience import insist
@@ -30,14 +31,15 @@ from stream.stores.store import Outgoing
 from stream.stores.transaction import Transaction
 from stream.thread import Thread
 from tests.servers import PHEME, Servers, background, messages_of, wait_for
-from tests.threads import by_id, is_same
+from tests.threads import FAST, by_id, is_same, own_scores
 from ttt_cli.wiring import build_stages
 
 MUST_BE_ZERO = (
     "posts lost",
     "posts counted twice",
-    "messages lost",
-    "messages wrong",
+    "scores lost",
+    "scores wrong",
+    "alerts lost",
     "alerts fired under another id",
     "bad events not set aside",
     "workers that crashed",
@@ -51,7 +53,9 @@ class Calm:
         if data == PHEME:
             recording.keep_events(["germanwings"])
         self.messages = [message for batch in Player(islice(recording, posts)) for message in batch]
-        self.outputs = Pipeline(*build_stages(Settings(), quiet=True)).process(self.messages)
+        detector, alerter = build_stages(Settings(), quiet=True)
+        self.scores = own_scores(Pipeline(detector, alerter).process(self.messages))
+        self.default_threshold = alerter.default_threshold
 
 
 class Trial:
@@ -174,22 +178,33 @@ class Trial:
         transaction = Transaction(self.cluster.store("check"))
         threads = (Thread(name, transaction) for name in {thread for thread, _ in posts})
         stored = Counter((thread.id, node.id) for thread in threads for _, node in thread.nodes())
-        expected = by_id(self.calm.outputs)
-        got = messages_of(self.broker, self.broker.scores) + messages_of(
-            self.broker, self.broker.alerts
-        )
-        strangers = [message for message in got if message["id"] not in expected]
-        letters = by_id(messages_of(self.broker, self.broker.dead_letters))
+        expected = by_id(self.calm.scores)
+        topics = self.broker.scores, self.broker.risks, self.broker.alerts, self.broker.dead_letters
+        scores, risks, alerts, letters = (messages_of(self.broker, topic) for topic in topics)
+
+        # Risk depends on how partitions interleave, so alerts are held against the risks published.
+        due, firing = Counter(), set()
+        for score in by_id(risks).values():
+            thread, risk = score["thread_id"], score["risk"]
+            fire_at, clear_below = BUILT_IN.thresholds(self.calm.default_threshold(score["model"]))
+            if risk < clear_below if thread in firing else risk >= fire_at:
+                firing ^= {thread}
+                due[thread, "firing" if thread in firing else "resolved"] += 1
+        raised = Counter((alert["thread_id"], alert["state"]) for alert in by_id(alerts).values())
         return {
             "posts": len(posts),
-            "scores": sum(message["type"] == "score" for message in expected.values()),
-            "messages repeated, with the same id": len(got) - len(by_id(got)),
+            "scores": len(expected),
+            "alerts": raised.total(),
+            "messages repeated, with the same id": sum(
+                len(m) - len(by_id(m)) for m in (scores, risks, alerts)
+            ),
             "posts lost": (posts - stored).total(),
             "posts counted twice": (stored - posts).total(),
-            "messages lost": len(expected.keys() - by_id(got).keys()),
-            "messages wrong": sum(not is_same(m, expected.get(m["id"])) for m in got),
-            "alerts fired under another id": sum(m["type"] == "alert" for m in strangers),
-            "bad events not set aside": self.bad_events - len(letters),
+            "scores lost": len(expected.keys() - (by_id(scores).keys() & by_id(risks).keys())),
+            "scores wrong": sum(not is_same(s, expected.get(s["id"]), FAST) for s in scores),
+            "alerts lost": (due - raised).total(),
+            "alerts fired under another id": (raised - due).total(),
+            "bad events not set aside": self.bad_events - len(by_id(letters)),
         }
 
 

@@ -29,7 +29,7 @@ def isolated_environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model():
-    return load_model()
+    return load_model(exact=True)
 
 
 @pytest.fixture(scope="session")

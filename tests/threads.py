@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import torch
 
@@ -19,6 +20,7 @@ from ttt_core.steps import Tree
 
 START = datetime(2015, 1, 7, 12, tzinfo=UTC)
 WAIT = 60
+EXACT, FAST = 1e-4, 0.01  # how far scores may differ in full precision, and in half
 WORDS = re.findall(
     r"\S+",
     "is this true ? source please fake omg police say bridge closed 12 reports thank you ! not "
@@ -128,12 +130,19 @@ def everything_in(store):
     return repr([*store._database.execute("SELECT * FROM fields UNION SELECT * FROM ranks")])
 
 
+def own_scores(outputs):
+    """As the Detector gave them. Through Kafka, the rest depends on how partitions interleave."""
+    return [
+        score.model_copy(update={"claim_id": None, "risk": None}) for score in scores_of(outputs)
+    ]
+
+
 def scores_of(outputs):
     return [output for output in outputs if isinstance(output, Score)]
 
 
 def run(model, messages):
-    return scores_of(pipeline(model).process([*messages, Flush()]))
+    return own_scores(pipeline(model).process([*messages, Flush()]))
 
 
 def by_id(messages):
@@ -143,20 +152,22 @@ def by_id(messages):
     }
 
 
-def is_same(got, expected):
-    """Within 1e-4. Which replies weighed most may turn on less than that, or on a later erasure."""
+def is_same(got, expected, within=EXACT):
+    """Which replies weighed most may turn on a smaller difference, or on a later erasure."""
     if isinstance(expected, dict):
         names = (got.keys() | expected.keys()) - {"weightiest", "replies"}
-        return all(is_same(got.get(name), expected.get(name)) for name in names)
+        return all(is_same(got.get(name), expected.get(name), within) for name in names)
     if isinstance(expected, list):
-        return len(got) == len(expected) and all(map(is_same, got, expected))
-    return abs(got - expected) <= 1e-4 if isinstance(expected, float) else got == expected
+        return len(got) == len(expected) and all(
+            map(partial(is_same, within=within), got, expected)
+        )
+    return abs(got - expected) <= within if isinstance(expected, float) else got == expected
 
 
-def assert_same(got, expected):
+def assert_same(got, expected, within=EXACT):
     """The same messages by id. Either side may be models or dicts."""
     got, expected = by_id(got), by_id(expected)
     assert expected
     assert got.keys() == expected.keys()
     for id, fields in expected.items():
-        assert is_same(got[id], fields), (got[id], fields)
+        assert is_same(got[id], fields, within), (got[id], fields)

@@ -14,7 +14,7 @@ from rich.text import Text
 from replay.summary import Summary
 from stream.desk.decisions import Subscription
 from stream.messages import Alert, Message, Score
-from stream.web.board import ThreadView
+from stream.web.views import ThreadView
 from ttt_cli.terminal import printable
 
 MEANING = "A score estimates an unverified claim, not a false one. It is a lead for a person."
@@ -67,9 +67,11 @@ def print_line(output: Score | Alert) -> None:
         kind, style = "provisional" if output.provisional else f"window {output.window}", "dim"
     else:
         kind, style = ("ALERT", "bold red") if output.state == "firing" else ("resolved", "green")
+        if output.state == "firing" and not output.notifies:
+            kind, style = "same claim", "red"
     line = Text.assemble(
         (f"{output.at:%Y-%m-%d %H:%M:%S} ", "dim"),
-        (f"{kind:<11} {output.probability:.2f} ", style),
+        (f"{kind:<11} {output.probability if output.risk is None else output.risk:.2f} ", style),
         (f"{_posts(output.posts):>9}  {printable(output.thread_id)}  ", "dim"),
         printable(output.source.text, 280) if output.source else "",
     )
@@ -80,7 +82,7 @@ def print_line(output: Score | Alert) -> None:
 
 def print_alerts(alerts: Iterable[Alert]) -> None:
     for alert in alerts:
-        if alert.reason != "expired":  # a long recording's would bury the rest
+        if alert.notifies and alert.reason != "expired":  # the others would bury these
             print_line(alert)
 
 
@@ -104,7 +106,7 @@ def print_subscription(rule: Subscription) -> None:
 
 def print_summary(summary: Summary, riskiest: Iterable[ThreadView], seconds: float) -> None:
     table = Table(
-        Column("Score", justify="right"),
+        Column("Risk", justify="right"),
         Column("Over time", no_wrap=True),
         Column("Posts", justify="right"),
         Column("Alert"),
@@ -113,9 +115,9 @@ def print_summary(summary: Summary, riskiest: Iterable[ThreadView], seconds: flo
         expand=True,
     )
     for thread in riskiest:
-        history = [point.probability for point in thread.history[:: 1 + len(thread.history) // 11]]
+        history = [point.risk for point in thread.history[:: 1 + len(thread.history) // 11]]
         table.add_row(
-            f"{thread.probability:.2f}",
+            f"{thread.risk:.2f}",
             "".join(BARS[min(int(p * len(BARS)), len(BARS) - 1)] for p in history),
             str(thread.posts),
             thread.alerts[-1].state if thread.alerts else "",
@@ -125,8 +127,8 @@ def print_summary(summary: Summary, riskiest: Iterable[ThreadView], seconds: flo
         out.print(table)
     out.print(
         f"{_posts(summary.posts)} in {summary.threads:,} threads gave {summary.scores:,} "
-        f"scores and {summary.fired:,} alerts ({summary.resolved:,} resolved), in {seconds:.1f} s "
-        f"({summary.posts / seconds:,.0f} posts/s).",
+        f"scores and {summary.fired:,} alerts, of which {summary.notified:,} notify, "
+        f"in {seconds:.1f} s ({summary.posts / seconds:,.0f} posts/s).",
         soft_wrap=True,
     )
     out.print(MEANING, style="dim", soft_wrap=True)

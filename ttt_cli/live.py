@@ -110,7 +110,7 @@ def watch(
 
     settings = load_settings(config, broker=broker, namespace=namespace)
     with closing(Broker(settings)) as kafka, kafka.explaining_failures():
-        topics = [kafka.alerts] if alerts else [kafka.scores, kafka.alerts]
+        topics = [kafka.alerts] if alerts else [kafka.risks, kafka.alerts]
         with kafka.follow(topics, from_start) as records:
             if not json:
                 display.note(f"Watching {' and '.join(t.name for t in topics)}. {display.MEANING}")

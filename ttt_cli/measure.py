@@ -10,16 +10,26 @@ from ttt_cli import options
 from ttt_core.errors import TttError
 
 if TYPE_CHECKING:
-    from replay.evaluation.histories import History
+    from replay.evaluation.histories import Replayed
     from stream.settings import Settings
     from ttt_core.model import Model
 
+Verdicts = Annotated[
+    float,
+    Option(
+        metavar="SHARE",
+        min=0,
+        max=1,
+        help="Simulate a desk that rules on this share of threads, 15 minutes late.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print every figure, as one JSON object.")]
 
 
 def evaluate(
     data: options.Data,
     events: options.Events = None,
+    verdicts: Verdicts = 0.0,
     json: Json = False,
     plots: Annotated[
         Path | None, Option(metavar="FOLDER", help="Draw quality over time, and reliability.")
@@ -43,16 +53,17 @@ def evaluate(
             plots.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise TttError(f"Cannot make {plots}: {error.strerror}. Choose another folder.") from None
-    loaded, histories = _replay(data, events, settings, json)
+    loaded, replayed = _replay(data, events, settings, json)
 
-    from replay.evaluation import report
+    from replay.evaluation import claims, report
 
     with display.progress("Fitting baselines and resampling", json):
-        figures = report.evaluate(histories, resamples)
+        figures = report.evaluate(replayed.histories, resamples)
+        grouped = claims.evaluate_claims(replayed, loaded.default_threshold, verdicts, resamples)
     if json:
-        print(json_module.dumps({"model": loaded.version, **figures}))
+        print(json_module.dumps({"model": loaded.version, **figures, "claims": grouped}))
     else:
-        reports.print_evaluation(figures)
+        reports.print_evaluation(figures, grouped)
     if plots:
         from replay.evaluation.plots import save_plots
 
@@ -66,6 +77,7 @@ def backtest(
         list[float] | None,
         Option("--threshold", help="One to try. May be repeated. Default: 0.3 to 0.9."),
     ] = None,
+    verdicts: Verdicts = 0.0,
     json: Json = False,
     model: options.Model = None,
     device: options.Device = None,
@@ -83,8 +95,10 @@ def backtest(
     settings = load_settings(
         config, model=model, device=device, max_wait=max_wait, date_order=date_order
     )
-    loaded, histories = _replay(data, events, settings, json)
-    figures = backtest_thresholds(histories, thresholds or THRESHOLDS, loaded.default_threshold)
+    loaded, replayed = _replay(data, events, settings, json)
+    figures = backtest_thresholds(
+        replayed, thresholds or THRESHOLDS, loaded.default_threshold, verdicts
+    )
     if json:
         print(json_module.dumps({"model": loaded.version, **figures}))
     else:
@@ -93,8 +107,8 @@ def backtest(
 
 def _replay(
     data: list[str], events: list[str] | None, settings: "Settings", quiet: bool
-) -> tuple["Model[Any]", list["History"]]:
-    from replay.evaluation.histories import replay_histories, unseen
+) -> tuple["Model[Any]", "Replayed"]:
+    from replay.evaluation.histories import replay, unseen
     from stream.detector import Detector
     from ttt_cli import display, wiring
 
@@ -107,4 +121,4 @@ def _replay(
         display.note(f"Left out {left_out:,} threads that the model was trained on.")
     detector = Detector(model, settings.max_wait, settings.expire_after)
     with display.progress("Replaying", quiet) as advance:
-        return model, replay_histories(fresh, detector, advance)
+        return model, replay(fresh, detector, advance)

@@ -19,15 +19,17 @@ BY_CLASS = {
 BACKTEST = {
     "alerts": "Alerts",
     "alerts_per_hour": "An hour",
-    "precision": "Precision",
+    "notifications": "Notify",
+    "claims_reached": "Claims\nreached",
+    "precision": "Prec.",
     "recall": "Recall",
-    "median_delay_seconds": "Delay (s)\nmedian",
-    "p90_delay_seconds": "Delay (s)\np90",
+    "median_delay_seconds": "Delay\nmedian",
+    "p90_delay_seconds": "Delay\np90",
     "replies_to_come": "Replies\nto come",
 }
 
 
-def print_evaluation(report: dict[str, Any]) -> None:
+def print_evaluation(report: dict[str, Any], claims: dict[str, Any]) -> None:
     for name, subset in report.items():
         out.print(f"\n{subset['threads']:,} {SUBSETS[name]}", style="bold")
         _print_over_time(subset)
@@ -37,6 +39,7 @@ def print_evaluation(report: dict[str, Any]) -> None:
                 out.print(f"{printable(event)} has one class only, and is not in the mean.")
         if (gain := subset["auc_from_replies"])["auc"] is not None:
             out.print(f"Replies add {_with_interval(gain, 'auc')} AUC.")
+    _print_claims(claims)
     out.print(
         f"\nPercent, with 95% intervals over threads. ECE is calibration error. {MEANING}",
         style="dim",
@@ -51,7 +54,8 @@ def print_backtest(report: dict[str, Any]) -> None:
     defaults = ", ".join(f"{name} {value}" for name, value in report["defaults"].items())
     out.print(
         f"{report['threads']:,} threads, pooled. Hours count only if a thread began in them. Delay "
-        "and the percentage of replies to come are taken at each true alert. The default "
+        "in seconds and the percentage of replies to come are taken at each true alert. "
+        "The default "
         f"thresholds, each chosen on its weights' own training events: {defaults}. {MEANING}",
         style="dim",
     )
@@ -59,10 +63,26 @@ def print_backtest(report: dict[str, Any]) -> None:
 
 def _print_over_time(subset: dict[str, Any]) -> None:
     scope = "mean" if any(facts["in_mean"] for facts in subset["events"].values()) else "pooled"
-    table = _table("Mean of events" if scope == "mean" else "Pooled", *OVERALL.values(), "ECE")
     rivals = {RIVALS[name]: figures for name, figures in subset["baselines"].items()}
     model = {f"ttt, {_moment(moment)}": figures for moment, figures in subset["model"].items()}
-    for rows in (rivals, model):
+    _print_rows(scope, rivals, model)
+
+
+def _print_claims(claims: dict[str, Any]) -> None:
+    out.print("\nWith other threads' help. These do not compare with the paper.", style="bold")
+    rows = {"probability": claims["probability"], "risk": claims["risk"]}
+    if "verdicts" in claims:
+        rows[f"risk, {claims['verdicts']:.0%} ruled"] = claims["risk_with_verdicts"]
+    scope = "pooled" if claims["risk"]["mean"]["auc"] is None else "mean"
+    _print_rows(scope, rows)
+    if claims["grouping"]:
+        line = "Grouping: B-cubed F1 {f1:.2f}, precision {precision:.2f}, recall {recall:.2f}."
+        out.print(line.format(**claims["grouping"]["mean"]))
+
+
+def _print_rows(scope: str, *sections: dict[str, Any]) -> None:
+    table = _table("Mean of events" if scope == "mean" else "Pooled", *OVERALL.values(), "ECE")
+    for rows in sections:
         for title, figures in rows.items():
             cells = [_with_interval(figures[scope], metric) for metric in OVERALL]
             table.add_row(title, *cells, _number(figures[scope]["calibration_error"], 3))

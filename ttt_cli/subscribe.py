@@ -34,6 +34,9 @@ def add(
     max_per_hour: Annotated[
         int | None, Option(help="The rest are summarised. Default: 30.")
     ] = None,
+    every_thread: Annotated[
+        bool, Option("--every-thread", help="Deliver each alert, not one for each claim.")
+    ] = False,
     shadow: Annotated[bool, Option("--shadow", help="Record alerts, and deliver none.")] = False,
     any_language: Annotated[
         bool, Option("--any-language", help="Alert in languages the model was not trained on.")
@@ -62,6 +65,7 @@ def add(
         min_posts=min_posts,
         sinks=sinks,
         max_per_hour=max_per_hour,
+        every_thread=every_thread,
         shadow=shadow,
         any_language=any_language,
     )

@@ -59,7 +59,7 @@ def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
     with display.progress("Loading the model (the first run downloads its encoders)", quiet):
         from ttt_core.files import load_model
 
-        return load_model(settings.model, settings.device)
+        return load_model(settings.model, settings.device, settings.exact)
 
 
 def build_stages(

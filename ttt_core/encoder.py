@@ -17,9 +17,10 @@ BATCH_TOKENS = 768  # larger batches gain nothing on a CPU, and spill out of its
 
 
 class PretrainedEncoder:
-    def __init__(self, spec: Encoder, max_tokens: int, device: torch.device) -> None:
+    def __init__(self, spec: Encoder, max_tokens: int, device: torch.device, exact: bool) -> None:
         self._tokenizer, self._model, self.spec = load_pretrained(spec)
-        self._model.to(device).eval().requires_grad_(False)
+        dtype = torch.bfloat16 if has_bfloat16(device) and not exact else torch.float32
+        self._model.to(device, dtype).eval().requires_grad_(False)
         if device.type == "cpu" and torch.backends.mkldnn.is_available():
             _use_onednn(self._model)
         self._max_tokens = max_tokens
@@ -28,10 +29,11 @@ class PretrainedEncoder:
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
-        vectors = torch.empty(len(texts), self.width, device=self._device)
+        row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}  # copies abound
+        vectors = torch.empty(len(row_of), self.width, device=self._device)
         if not texts:
             return vectors
-        tokens = self._tokenizer(list(texts), truncation=True, max_length=self._max_tokens)
+        tokens = self._tokenizer(list(row_of), truncation=True, max_length=self._max_tokens)
         ids = [torch.tensor(row) for row in tokens["input_ids"]]
         for rows in _batches([len(row) for row in ids]):
             padded = nn.utils.rnn.pad_sequence(
@@ -40,8 +42,15 @@ class PretrainedEncoder:
             lengths = torch.tensor([[len(ids[row])] for row in rows], device=self._device)
             mask = torch.arange(padded.shape[1], device=self._device) < lengths  # [B, S]
             states = self._model(input_ids=padded, attention_mask=mask).last_hidden_state
-            vectors[rows] = (states * mask[..., None]).sum(1) / lengths
-        return vectors
+            vectors[rows] = (states.float() * mask[..., None]).sum(1) / lengths
+        return vectors[[row_of[text] for text in texts]]
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than full precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:

@@ -54,8 +54,8 @@ def save_model(folder: Path, card: Card, networks: Mapping[str, torch.nn.Module]
             draft.write_bytes(content)
 
 
-def load_model(folder: Path | None = None, device: str = "cpu") -> Model[Any]:
-    """The shipped model, or the one in `folder`."""
+def load_model(folder: Path | None = None, device: str = "cpu", exact: bool = False) -> Model[Any]:
+    """The shipped model, or the one in `folder`. Unless `exact`, it may read in half precision."""
     folder = folder or SHIPPED
     if folder.name == CARD:
         folder = folder.parent
@@ -70,7 +70,7 @@ def load_model(folder: Path | None = None, device: str = "cpu") -> Model[Any]:
         paper = _load_networks(folder, card, partial(PaperNetwork, config, widths[1]), place)
         return PaperModel(card, _fitting(Words(card.reader, place), card, folder), paper)
     networks = _load_networks(folder, card, partial(Network, config, *widths), place)
-    return CausalModel(card, _fitting(Reader(card.reader, place), card, folder), networks)
+    return CausalModel(card, _fitting(Reader(card.reader, place, exact), card, folder), networks)
 
 
 def read_card(folder: Path) -> Card:

@@ -14,11 +14,11 @@ from ttt_core.text import clean
 class Reader:
     """It learns nothing, so one serves the live weights and those of every held-out event."""
 
-    def __init__(self, config: ReaderConfig, device: torch.device) -> None:
+    def __init__(self, config: ReaderConfig, device: torch.device, exact: bool = True) -> None:
         self.device = device
         self._cues = CueReader(config.cues)
         self._strong, self._cheap = (
-            [PretrainedEncoder(spec, config.max_tokens, device) for spec in specs]
+            [PretrainedEncoder(spec, config.max_tokens, device, exact) for spec in specs]
             for specs in (config.source_encoders, config.reply_encoders)
         )
         self.source_width = sum(encoder.width for encoder in self._strong)

@@ -8,7 +8,7 @@ from datetime import timedelta
 from replay.player import Player
 from replay.recording import Recording
 from stream.detector import Detector
-from stream.messages import Post, Score
+from stream.messages import Finding, Post, Score
 from stream.stores.local_store import LocalStore
 from stream.stores.transaction import Transaction
 from ttt_core.config import event_key
@@ -23,6 +23,7 @@ class History:
     event: str
     is_rumour: bool
     scores: list[Score]
+    claim: str | None = None
 
     @property
     def replies(self) -> int:
@@ -39,6 +40,16 @@ class History:
         return next(filter(is_known, reversed(self.scores)), self.scores[0]).probability
 
 
+@dataclass
+class Replayed:
+    histories: list[History]
+    findings: list[Finding]  # in the order that they came
+
+    @property
+    def labels(self) -> dict[str, bool]:
+        return {history.source.id: history.is_rumour for history in self.histories}
+
+
 def unseen(recording: Recording, has_seen: Callable[[Post], bool]) -> Recording:
     """Only the labelled threads that the weights which would score them were not trained on."""
     labelled = [post for post in recording.sources.values() if post.id in recording.is_rumour]
@@ -51,14 +62,16 @@ def unseen(recording: Recording, has_seen: Callable[[Post], bool]) -> Recording:
     return recording.keep_threads(kept)
 
 
-def replay_histories(
+def replay(
     recording: Recording, detector: Detector, on_progress: Callable[[int, int], None]
-) -> list[History]:
+) -> Replayed:
+    findings: list[Finding] = []
     store, played, total = LocalStore(), 0, len(recording)
     scores: defaultdict[str, list[Score]] = defaultdict(list)
     for batch in Player(recording):
         transaction = Transaction(store)
         for finding in detector.process(batch, transaction):
+            findings.append(finding)
             if isinstance(finding, Score):
                 scores[finding.thread_id].append(finding)
         transaction.commit()
@@ -66,13 +79,15 @@ def replay_histories(
         on_progress(played, total)
 
     spellings: dict[str, str] = {}
-    return [
+    histories = [
         History(
             source,
             spellings.setdefault(event_key(source.event or ""), source.event or NO_EVENT),
             recording.is_rumour[thread],
             scores[thread],
+            recording.claims.get(thread),
         )
         for thread, source in recording.sources.items()
         if thread in scores
     ]
+    return Replayed(histories, findings)

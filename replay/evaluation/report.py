@@ -31,21 +31,21 @@ def evaluate(histories: list[History], resamples: int = 1000, seed: int = 0) -> 
     with_replies = np.array([history.replies > 0 for history in histories])
     for name, rows in {"with_replies": with_replies, "all": np.ones_like(labels)}.items():
         if rows.any():
-            subset = _Subset(labels[rows], events[rows], resamples, seed)
+            subset = Subset(labels[rows], events[rows], resamples, seed)
             model = {moment: subset.measure(p[rows]) for moment, p in checkpoints.items()}
             gain = model["end"]["mean"]["auc"] - model["1_posts"]["mean"]["auc"]
             report[name] = {
                 "threads": int(rows.sum()),
                 "events": subset.describe_events(),
-                "model": {moment: _figures(measured) for moment, measured in model.items()},
-                "baselines": {n: _figures(subset.measure(p[rows])) for n, p in rivals.items()},
-                "auc_from_replies": _with_intervals({"auc": gain}),
+                "model": {moment: figures_of(measured) for moment, measured in model.items()},
+                "baselines": {n: figures_of(subset.measure(p[rows])) for n, p in rivals.items()},
+                "auc_from_replies": with_intervals({"auc": gain}),
                 "reliability": reliability(labels[rows], checkpoints["end"][rows]),
             }
     return report
 
 
-class _Subset:
+class Subset:
     """One set of resamples serves every system, so that their differences are paired."""
 
     def __init__(self, labels: np.ndarray, events: np.ndarray, resamples: int, seed: int) -> None:
@@ -80,15 +80,15 @@ class _Subset:
         return len(set(self._labels[self._events[event]])) == 2
 
 
-def _figures(measured: dict[str, Any]) -> dict[str, Any]:
+def figures_of(measured: dict[str, Any]) -> dict[str, Any]:
     return {
-        "mean": _with_intervals(measured["mean"]),
-        "pooled": _with_intervals(measured["pooled"]),
-        "events": {event: _with_intervals(found) for event, found in measured["events"].items()},
+        "mean": with_intervals(measured["mean"]),
+        "pooled": with_intervals(measured["pooled"]),
+        "events": {event: with_intervals(found) for event, found in measured["events"].items()},
     }
 
 
-def _with_intervals(metrics: Metrics) -> dict[str, Any]:
+def with_intervals(metrics: Metrics) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     intervals = {}
     for name, values in metrics.items():

@@ -62,6 +62,7 @@ class Subscription(Message):
     any_language: bool = False
     sinks: tuple[Name, ...] | None = Field(None, max_length=100)  # None is all of the operator's
     max_per_hour: int = Field(30, ge=1, le=3600)
+    every_thread: bool = False  # and not once for each claim
     shadow: bool = False
 
     @model_validator(mode="after")
@@ -118,6 +119,18 @@ class Mute(Message):
         return f"mute/{self.thread_id}"
 
 
+class Separation(Message):
+    """Takes a thread out of its claim, or lets it be grouped again."""
+
+    type: Literal["separation"] = "separation"
+    thread_id: Id
+    separate: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"separation/{self.thread_id}"
+
+
 class Acknowledgement(Message):
     """Tells colleagues that someone has taken an alert in hand."""
 
@@ -130,8 +143,8 @@ class Acknowledgement(Message):
         return f"acknowledgement/{self.alert_id}"
 
 
-Decision = Subscription | Unsubscribe | Verdict | Mute | Acknowledgement
+Decision = Subscription | Unsubscribe | Verdict | Mute | Separation | Acknowledgement
 DECISIONS: dict[str, type[Decision]] = {
     kind.model_fields["type"].default: kind
-    for kind in (Subscription, Unsubscribe, Verdict, Mute, Acknowledgement)
+    for kind in (Subscription, Unsubscribe, Verdict, Mute, Separation, Acknowledgement)
 }

@@ -1,5 +1,6 @@
 """The decisions that stand. Each process holds them all in memory."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from threading import Lock
@@ -9,6 +10,7 @@ from stream.desk.decisions import (
     Acknowledgement,
     Decision,
     Mute,
+    Separation,
     Subscription,
     Unsubscribe,
     Verdict,
@@ -28,6 +30,8 @@ class Desk:
         self.verdicts: dict[str, Verdict] = {}
         self.muted: set[str] = set()
         self.acknowledged: set[str] = set()
+        self.separated: set[str] = set()
+        self.rulings = ""  # changes with each verdict and separation
         self._built_in = built_in
         self._lock = Lock()
 
@@ -37,8 +41,10 @@ class Desk:
 
     def apply(self, decisions: Iterable[Decision]) -> None:
         with self._lock:
-            subscriptions = dict(self.subscriptions)
+            subscriptions, rulings = dict(self.subscriptions), self.rulings
             for decision in decisions:
+                if isinstance(decision, Verdict | Separation):
+                    rulings = hashlib.sha256(rulings.encode() + decision.encode()).hexdigest()
                 match decision:
                     case Subscription(name=name):
                         subscriptions[name] = decision
@@ -50,8 +56,11 @@ class Desk:
                         self.verdicts[thread] = decision
                     case Mute(thread_id=thread, muted=muted):
                         (self.muted.add if muted else self.muted.discard)(thread)
+                    case Separation(thread_id=thread, separate=separate):
+                        (self.separated.add if separate else self.separated.discard)(thread)
                     case Acknowledgement(alert_id=alert, acknowledged=seen):
                         (self.acknowledged.add if seen else self.acknowledged.discard)(alert)
+            self.rulings = rulings
             if subscriptions != self.subscriptions:
                 self.watchlist = Watchlist(subscriptions.values() or [self._built_in])
                 self.subscriptions = subscriptions

@@ -36,6 +36,8 @@ class Alertmanager(Sink):
             "replies": "\n".join(_harmless(reply.text, 500) for reply in alert.replies),
             "link": link,
             "probability": f"{alert.probability:.3f}",
+            "risk": f"{alert.risk:.3f}",
+            "claim_id": alert.claim_id,
             "history": trend(alert),
             "model": alert.model,
             "meaning": MEANING,

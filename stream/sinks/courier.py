@@ -86,7 +86,7 @@ class Courier:
         ):
             DELIVERIES.labels(self.name, "summarised").inc()
             ledger.held, ledger.held_since = ledger.held + 1, ledger.held_since or now
-            ledger.riskiest = sorted([*ledger.riskiest, (-alert.probability, alert.thread_id)])[:10]
+            ledger.riskiest = sorted([*ledger.riskiest, (-alert.risk, alert.thread_id)])[:10]
         elif self.line.is_ready and self.line.send(self._sink.alert(alert)):
             ledger.sent.append(now)
             transaction.put((self._told, firing.alert_id), delivery)

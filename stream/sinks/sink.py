@@ -100,12 +100,13 @@ def headline(alert: Alert) -> str:
     """It holds no stranger's text."""
     if alert.reason:
         return f"Resolved for {alert.subscription}: {RESOLVED[alert.reason]}"
-    return f"Possible unverified claim for {alert.subscription}: {alert.probability:.0%}"
+    spread = f", in {alert.claim_threads:,} threads" * (alert.claim_threads > 1)
+    return f"Possible unverified claim for {alert.subscription}: {alert.risk:.0%}{spread}"
 
 
 def trend(alert: Alert) -> str:
     points = [*alert.history[:1], *alert.history[1:][-7:]]
-    return " → ".join(f"{point.probability:.0%}" for point in points) or "none"
+    return " → ".join(f"{point.risk:.0%}" for point in points) or "none"
 
 
 def clip(text: str, limit: int, escape: Callable[[str], str] = str) -> str:

@@ -51,6 +51,12 @@ class Transaction:
     def rank(self, index: str, member: str, rank: float | None) -> None:
         self.ranks[index, member] = rank
 
+    def members(self, index: str) -> list[str]:
+        """A whole index in order, with this batch's changes."""
+        changed = {member: rank for (name, member), rank in self.ranks.items() if name == index}
+        ranks = (self.store.ranked(index) | changed).items()
+        return [member for _, member in sorted((r, m) for m, r in ranks if r is not None)]
+
     def count(self, name: str) -> int:
         """The next number of one of this shard's counters."""
         key = f"shard:{self.shard}", name

@@ -8,14 +8,22 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from stream.desk.decisions import Acknowledgement, Mute, Subscription, Unsubscribe, Verdict
+from stream.desk.decisions import (
+    Acknowledgement,
+    Mute,
+    Separation,
+    Subscription,
+    Unsubscribe,
+    Verdict,
+)
 from stream.settings import Settings
 from stream.web import exports
-from stream.web.board import Board, ThreadList, ThreadView
+from stream.web.board import Board
+from stream.web.views import ClaimList, ClaimView, ThreadList, ThreadView
 from ttt_core.errors import TttError
 
-NO_THREAD = HTTPException(404, "No such thread is stored. It may have been deleted, or expired.")
 JSON_LINES = "application/x-ndjson"
+Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
@@ -32,7 +40,7 @@ def api(board: Board, settings: Settings) -> APIRouter:
     def threads(
         subscription: str | None = None,
         offset: Offset = 0,
-        limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+        limit: Limit = 50,
     ) -> ThreadList:
         """Watched threads, the riskiest first."""
         return board.threads(subscription, offset, limit)
@@ -42,13 +50,32 @@ def api(board: Board, settings: Settings) -> APIRouter:
         """One thread: its scores, its alerts, and 500 of its posts from the number `start`."""
         if found := board.thread(id, start):
             return found
-        raise NO_THREAD
+        raise _no_thread()
+
+    @router.get("/claims")
+    def claims(subscription: str | None = None, offset: Offset = 0, limit: Limit = 50) -> ClaimList:
+        """Claims, by their risk times their threads."""
+        return board.claims(subscription, offset, limit)
+
+    @router.get("/claim")
+    def claim(id: str) -> ClaimView:
+        if found := board.claim(id):
+            return found
+        raise HTTPException(404, "No such claim is stored. Its threads may have expired.")
+
+    @router.put("/separation")
+    def separate(separation: Separation) -> Separation:
+        """Take a thread out of its claim, or let it be grouped again."""
+        if separation.separate and not board.has(separation.thread_id):
+            raise _no_thread()
+        desk.record(separation)
+        return separation
 
     @router.put("/verdict")
     def verdict(verdict: Verdict) -> Verdict:
         """Rule on a thread. A null label withdraws the verdict."""
         if verdict.label and not board.has(verdict.thread_id):
-            raise NO_THREAD
+            raise _no_thread()
         desk.record(verdict := verdict.model_copy(update={"at": datetime.now(UTC)}))
         return verdict
 
@@ -56,7 +83,7 @@ def api(board: Board, settings: Settings) -> APIRouter:
     def mute(mute: Mute) -> Mute:
         """Stop delivering a thread's alerts, or begin again."""
         if mute.muted and not board.has(mute.thread_id):
-            raise NO_THREAD
+            raise _no_thread()
         desk.record(mute)
         return mute
 
@@ -110,3 +137,7 @@ def api(board: Board, settings: Settings) -> APIRouter:
 def _file(name: str, media_type: str, content: Iterator[str]) -> StreamingResponse:
     headers = {"content-disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(content, media_type=media_type, headers=headers)
+
+
+def _no_thread() -> HTTPException:
+    return HTTPException(404, "No such thread is stored. It may have been deleted, or expired.")

@@ -3,72 +3,29 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Literal
-
-from pydantic import BaseModel
 
 from stream.cases import Case, Firing, case_key, ranking
+from stream.claims.claims import Claims, claim_ranking, members_of
 from stream.desk.desk import Desk
-from stream.messages import Point, Reason, Source
+from stream.messages import Source
 from stream.stores.store import Store
 from stream.stores.transaction import Transaction
 from stream.thread import Node, Thread
+from stream.web.views import (
+    AlertView,
+    ClaimList,
+    ClaimRow,
+    ClaimView,
+    PostView,
+    ThreadList,
+    ThreadRow,
+    ThreadView,
+)
 
 POSTS_TO_A_PAGE = 500
 LISTED_TEXT = 400
 SHOWN_TEXT = 4000
 EXPORT_BATCH = 500
-
-
-class AlertView(BaseModel):
-    alert_id: str
-    subscription: str
-    state: Literal["firing", "resolved"]
-    reason: Reason | None
-    fired: Point
-    resolved: Point | None
-    shadow: bool
-    acknowledged: bool
-
-
-class ThreadRow(BaseModel):
-    thread_id: str
-    probability: float
-    posts: int
-    began_at: datetime
-    updated_at: datetime
-    text: str
-    link: str | None
-    language: str | None
-    language_known: bool
-    subscriptions: list[str]
-    alerts: list[AlertView]
-    muted: bool
-    verdict: Literal["rumour", "non-rumour"] | None
-    model: str
-
-
-class ThreadList(BaseModel):
-    total: int
-    threads: list[ThreadRow]
-
-
-class PostView(BaseModel):
-    number: int
-    parent: int
-    id: str
-    author_id: str | None
-    created_at: datetime
-    text: str
-    attention: float
-    shift: float
-
-
-class ThreadView(ThreadRow):
-    history: list[Point]
-    weightiest: list[PostView]
-    tree: list[PostView]
-    next_start: int | None  # where the rest of a large tree begins
 
 
 class Board:
@@ -86,6 +43,27 @@ class Board:
         while some := list(islice(ranked, EXPORT_BATCH)):
             yield self._rows(some, None)
 
+    def claims(self, subscription: str | None, offset: int, limit: int) -> ClaimList:
+        index = claim_ranking(subscription)
+        ranked = self._store.ranked(index, skip=offset, count=limit, descending=True)
+        views = (self.claim(claim_id, most=1) for claim_id in ranked)
+        claims = [ClaimRow(**dict(view)) for view in views if view]
+        return ClaimList(total=self._store.size(index), claims=claims)
+
+    def claim(self, claim_id: str, most: int = -1) -> ClaimView | None:
+        claim = Claims(Transaction(self._store)).get(claim_id)
+        rows = self._rows([*self._store.ranked(members_of(claim_id), count=most)], LISTED_TEXT)
+        if not rows:
+            return None
+        return ClaimView(
+            claim_id=claim_id,
+            risk=round(claim.risk, 6),
+            size=claim.threads,
+            verdicts=claim.verdicts,
+            first=rows[0],
+            threads=rows,
+        )
+
     def has(self, thread_id: str) -> bool:
         return bool(self._rows([thread_id], 0))
 
@@ -98,6 +76,7 @@ class Board:
         weightiest = thread.find(case.weightiest)
         return ThreadView(
             **dict(self._row(thread_id, case, SHOWN_TEXT)),
+            claim_threads=Claims(transaction).get(case.member.claim).threads,
             history=[moment.point() for moment in case.history],
             weightiest=[_post(thread.number_of(node.id) or 0, node) for node in weightiest],
             tree=[_post(number, node) for number, node in thread.nodes(start, stop)],
@@ -117,7 +96,11 @@ class Board:
         source, verdict = Source(**case.source or {}), self.desk.verdicts.get(thread_id)
         return ThreadRow(
             thread_id=thread_id,
+            risk=case.latest.risk,
             probability=case.latest.probability,
+            by_verdicts=case.by_verdicts,
+            claim_id=case.member.claim,
+            separate=thread_id in self.desk.separated,
             posts=case.latest.posts,
             began_at=case.history[0].point().at,
             updated_at=case.latest.point().at,

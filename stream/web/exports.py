@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from stream.thread import SOURCE
-from stream.web.board import Board, ThreadRow
+from stream.web.board import Board
+from stream.web.views import ThreadRow
 
 COLUMNS = (
-    "thread_id probability posts began_at updated_at alert verdict muted subscriptions link text"
+    "thread_id claim_id risk probability posts began_at updated_at "
+    "alert verdict muted subscriptions link text"
 )
 # Where a cell could begin: also after what a spreadsheet in another locale takes for a separator.
 _FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')

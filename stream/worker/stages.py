@@ -7,9 +7,7 @@ from typing import Protocol, get_args
 
 from stream.alerter import Alerter
 from stream.broker import EVERYWHERE, Broker, Record, Topic
-from stream.cases import CASES
 from stream.dead_letters import dead_letter
-from stream.desk.rescan import is_rescanning
 from stream.detector import Detector
 from stream.messages import (
     FINDINGS,
@@ -26,7 +24,6 @@ from stream.messages import (
     decode,
 )
 from stream.metrics import DROPPED, SILENCE
-from stream.scorer import unwatched_index
 from stream.stores.store import Outgoing, Store
 from stream.stores.transaction import Transaction
 from stream.timers import Kind, index_of
@@ -47,7 +44,7 @@ class Stage(Protocol):
         """What the passing of wall time gives cause to send."""
 
     def is_rescanning(self, store: Store) -> bool:
-        """Whether an empty batch has work to do, because the subscriptions have changed."""
+        """Whether an empty batch has work to do, because of what people have decided."""
 
 
 class DetectorStage:
@@ -101,7 +98,7 @@ class DetectorStage:
         return [Outgoing(self.topic.name, EVERYWHERE, tick.encode(), partition)]
 
     def is_rescanning(self, store: Store) -> bool:
-        return is_rescanning(unwatched_index(store.shard), self._detector.desk.watchlist, store)
+        return self._detector.is_rescanning(store)
 
     def _belongs(self, message: Input, record: Record, partition: int) -> bool:
         if isinstance(message, Post | Delete) and message.thread_id:
@@ -134,14 +131,14 @@ class AlerterStage:
                 outgoing.append(dead_letter(self._broker, self.topic, partition, record, error))
         outputs = self._alerter.process(old, transaction, deliver=False) if old else []
         outputs += self._alerter.process(new, transaction)
-        alerts = (output for output in outputs if isinstance(output, Alert))
-        return outgoing + [_addressed(alert, self._broker.alerts) for alert in alerts]
+        topics = {"score": self._broker.risks, "alert": self._broker.alerts}
+        return outgoing + [_addressed(output, topics[output.type]) for output in outputs]
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         return []
 
     def is_rescanning(self, store: Store) -> bool:
-        return is_rescanning(CASES, self._alerter.desk.watchlist, store)
+        return self._alerter.is_rescanning(store)
 
     def _heard_before(self, transaction: Transaction) -> int:
         """Where Kafka was when this state began. Rebuilding it must not notify people again."""

@@ -32,6 +32,8 @@ def test_json_is_only_scores_and_alerts():
     for line in lines:
         assert line.keys() > {"score": SCORE, "alert": ALERT}[line["type"]]
         assert 0 <= line["probability"] <= 1
+        assert line["claim_id"]
+        assert 0 <= line["risk"] <= 1
     assert len({line["id"] for line in lines}) == len(lines)
     assert done.stderr == ""
 
@@ -54,8 +56,14 @@ def labelled(tmp_path):
 
 
 def test_evaluate_and_backtest_take_a_users_own_labels(labelled, tmp_path):
-    table = ttt("evaluate", labelled, "--plots", tmp_path / "plots").stdout
-    for words in ("8 threads with a reply", "TF-IDF", "source post only", "15 minutes", "pooled"):
+    table = ttt("evaluate", labelled, "--plots", tmp_path / "plots", "--verdicts", 0.5).stdout
+    for words in (
+        "8 threads with a reply",
+        "TF-IDF",
+        "source post only",
+        "15 minutes",
+        "50% ruled",
+    ):
         assert words in table
     assert len(list((tmp_path / "plots").glob("*.png"))) == 2
     report = json.loads(ttt("backtest", labelled, "--threshold", "0.001", "--json").stdout)

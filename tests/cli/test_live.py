@@ -105,7 +105,7 @@ def test_redis_is_rebuilt_with_peoples_work_and_nobody_is_told_twice(
 ):
     settings = settings.model_copy(update={"sinks": receiver.sinks(["webhook"])})
     env = variables(settings)
-    ttt("subscribe", "add", "port", "--word", "harbour", env=env)
+    ttt("subscribe", "add", "port", "--word", "harbour", "--every-thread", env=env)
     with (
         background(settings, tmp_path / "serve", "serve", "--port", 0),
         httpx.Client(base_url=address_in(tmp_path / "serve")) as page,

@@ -6,7 +6,9 @@ from sklearn import metrics as sklearn
 
 from replay.evaluation.backtest import backtest_thresholds
 from replay.evaluation.baselines import baselines
-from replay.evaluation.histories import History, replay_histories, unseen
+from replay.evaluation.claims import b_cubed
+from replay.evaluation.desk import through_the_alerter
+from replay.evaluation.histories import History, Replayed, replay, unseen
 from replay.evaluation.metrics import measure, resample
 from replay.evaluation.plots import save_plots
 from replay.evaluation.report import evaluate
@@ -18,7 +20,7 @@ from tests.threads import WAIT, at, plain_trees, post
 from ttt_core.errors import TttError
 
 
-def history(id, event, is_rumour, moments, text="news", start=0):
+def history(id, event, is_rumour, moments, text="", start=0):
     """`moments` are (posts, seconds after the source, probability)."""
     fixed = {"thread_id": id, "revision": 0, "window": 0, "provisional": True, "model": "m/live"}
     scores = [
@@ -27,6 +29,11 @@ def history(id, event, is_rumour, moments, text="news", start=0):
     ]
     scores[:1] = [score.model_copy(update={"source": Source(text=text)}) for score in scores[:1]]
     return History(post(id, id, seconds=start, text=text), event, is_rumour, scores)
+
+
+def replayed(histories):
+    scores = [score for history in histories for score in history.scores]
+    return Replayed(histories, sorted(scores, key=lambda score: score.at))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -105,12 +112,16 @@ def test_a_backtest_by_hand():
         history("missed", "a", True, [(1, 0, 0.2)]),
         history("wrong", "a", False, [(1, 0, 0.8), (2, 60, 0.1)], start=10**6),
     ]
-    default, low = backtest_thresholds(histories, [0.1], lambda weights: 0.7)["thresholds"]
+    default, low = backtest_thresholds(replayed(histories), [0.1], lambda weights: 0.7)[
+        "thresholds"
+    ]
     assert default == {
         "threshold": "default",
         "alerts": 2,
         "alerts_per_hour": 1,
         "resolved": 1,
+        "notifications": 2,
+        "claims_reached": None,
         "precision": 50,
         "recall": 50,
         "median_delay_seconds": 120,
@@ -125,7 +136,7 @@ def test_histories_are_the_detectors_own_scores(model):
     recording = Recording(posts)
     recording.is_rumour["t"] = True
     unseen(recording, lambda source: False)
-    [found] = replay_histories(recording, Detector(model, WAIT), lambda *_: None)
+    [found] = replay(recording, Detector(model, WAIT), lambda *_: None).histories
     afresh = model.score_from_scratch(plain_trees(posts)["t"])
     assert [score.probability for score in found.scores] == pytest.approx(afresh, abs=1e-4)
     assert found.scores[0].model.endswith("/without-ferguson")
@@ -137,3 +148,18 @@ def test_training_threads_are_recognised_without_their_event(model, pheme_archiv
     assert len(kept.is_rumour) == 5802
     with pytest.raises(TttError, match="trained on every one"):
         unseen(recording, lambda source: model.has_seen(source.id, source.text, None))
+
+
+def test_b_cubed_by_hand():
+    found = b_cubed("aaab", "xxyy")
+    assert (found["precision"], found["recall"]) == pytest.approx((2 / 3, 3 / 4))
+
+
+def test_a_verdict_helps_later_threads_and_never_its_own():
+    moments = [(1, 0, 0.5), (2, 899, 0.5), (3, 901, 0.5)]
+    starts = {"first": 0, "later": 1000}
+    run = replayed([history(n, "a", True, moments, "dam burst", s) for n, s in starts.items()])
+    outputs = through_the_alerter(run.findings, run.labels, lambda weights: 1, verdicts=1)
+    risks = {score.id: score.risk for score in outputs}
+    assert risks.keys() == {f"{name}/0/{posts}" for name in starts for posts in (1, 2)}
+    assert risks["first/0/2"] == 0.5 < risks["later/0/1"]

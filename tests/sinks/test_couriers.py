@@ -17,7 +17,9 @@ class Office:
 
     def __init__(self, model, receiver, kind="webhook", **rule):
         self.people, self.ahead = desk(), 0
-        self.people.record(Subscription(name="s", everything=True, fire_at=1e-6, **rule))
+        self.people.record(
+            Subscription(name="s", everything=True, every_thread=True, fire_at=1e-6, **rule)
+        )
         self.running = pipeline(model, people=self.people, sinks=[kind])
         self.kind, self.sink = kind, KINDS[kind](receiver.sinks()[kind], None)
         self.got = receiver.got[kind]
@@ -130,6 +132,6 @@ def test_a_dead_sink_does_not_hold_up_another(model, receiver):
     people = desk(1e-6, 0)
     running = pipeline(model, people=people, sinks=list(settings.sinks))
     with Dispatch(settings, people, lambda shard: running.store).running():
-        running.process([post(name, name) for name in "abc"])
+        running.process([post(name, name, text=name) for name in "abc"])
         wait_for(lambda: len(receiver.got["webhook"]) == 3)
     assert running.store.size("queue:dead") == 3

@@ -25,12 +25,16 @@ def request(kind, text, url="https://example.org/a|b>c", **more):
         thread_id="at://did:plc:a/b.c/d",
         subscription="my_story",
         state="firing",
+        claim_id="c",
+        claim_threads=12,
+        notifies=True,
+        risk=0.9,
         probability=0.9,
         posts=9,
         at=at(0),
         model="ttt-1/live",
         source=Source(text=text, url=url),
-        history=[Point(at=at(n), posts=n, probability=0.123456) for n in range(100)],
+        history=[Point(at=at(n), posts=n, probability=0.123456, risk=0.123456) for n in range(100)],
         replies=[Reply(id=str(n), text=text[:500], shift=0.1) for n in range(3)],
     )
     settings = SinkSettings(kind=kind, url="http://127.0.0.1:1/x?thread_id=7", secret=SECRET)

@@ -19,7 +19,7 @@ def client(client_of, receiver):
 
 def test_threads_are_ranked_and_paged(client):
     listed = client.get("/api/threads").json()
-    risks = [thread["probability"] for thread in listed["threads"]]
+    risks = [thread["risk"] for thread in listed["threads"]]
     assert (listed["total"], risks) == (3, sorted(risks, reverse=True))
     assert client.get("/api/threads?offset=1&limit=1").json()["threads"] == listed["threads"][1:2]
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
+from stream.desk.decisions import Verdict
 from stream.messages import Delete
 from tests.servers import free_ports, wait_for
 from tests.threads import post
@@ -114,3 +115,26 @@ def test_a_phone_a_token_and_a_lost_connection(page, site):
         page.shows("#connection", "Live")
         page.find("#back").click()
         page.shows("#threads", "Lovely")
+
+
+def test_a_claim_lists_its_threads_and_one_can_be_taken_out(page, site):
+    site.running.process([post("echo", "echo", seconds=60, text="Police say 3 dead in a fire")])
+    with site.served() as address:
+        page.browser.get(address)
+        page.shows("#threads", "Lovely")
+        page.press("c")
+        page.shows("#threads", "2 threads")
+        page.press("j")
+        page.shows("#claim-threads", "Police say 3 dead")
+        assert page.texts("#spread .curve")
+
+        site.people.record(Verdict(thread_id="fire", label="non-rumour"))
+        site.running.process([])
+        page.shows("#claim-threads li:last-child", "lowered by a verdict")
+        page.find("#claim-threads li:last-child a").click()
+        page.shows("#summary", "2 threads make this claim")
+        page.find("#separate").click()
+        wait_for(lambda: site.people.separated == {"echo"}, 20)
+        site.running.process([])
+        wait_for(lambda: len(page.texts("#threads li")) == 4, 20)
+        assert page.browser.get_log("browser") == []

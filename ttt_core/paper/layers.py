@@ -58,5 +58,5 @@ class Layer(nn.Module):
             attended.append(mixed.transpose(1, 2).reshape(real.numel(), -1))
         merged = self.merge(torch.cat(attended).index_select(0, sets.places))
         rows = self.norms[0](rows + self.dropout(merged))
-        rows = self.norms[1](rows + self.dropout(self.narrow(self.widen(rows).relu())))
-        return rows
+        result: Tensor = self.norms[1](rows + self.dropout(self.narrow(self.widen(rows).relu())))
+        return result

@@ -15,6 +15,7 @@ from torch.nn.functional import cross_entropy
 
 from ttt_core.cache import cache_folder, replacing
 from ttt_core.config import Card, PaperConfig, Weights
+from ttt_core.encoder import has_bfloat16
 from ttt_core.paper.network import PaperNetwork, Thread
 from ttt_core.paper.words import Words
 from ttt_core.steps import Tree
@@ -91,10 +92,7 @@ def fit_paper(
     job = repr((config, recipe, words.config, threads, labels.tolist()))
     file = cache_folder() / "training" / f"{hashlib.sha256(job.encode()).hexdigest()}.safetensors"
     batches, saved_at = list(_batches(threads, recipe)), time.monotonic()
-    # Narrow layers gain nothing from half precision, and most processors lack it.
-    halve = config.width >= 256 and (
-        words.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    )
+    halve = config.width >= 256 and has_bfloat16(words.device)  # narrow layers gain nothing
     for step in range(_resume(file, network, optimiser), len(batches)):
         torch.manual_seed(recipe.seed + step)
         with torch.autocast(words.device.type, torch.bfloat16, enabled=halve):

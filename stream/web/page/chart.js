@@ -1,4 +1,4 @@
-// A thread's probability over time, with the stretches in which an alert fired.
+// A thread's risk over time, with its alerts; and a claim's threads over time.
 
 import { count, fill, percent, when } from "./dom.js";
 
@@ -13,32 +13,45 @@ function duration(seconds) {
   return `${Math.round(seconds / size)} ${unit}`;
 }
 
-export function chart({ history, alerts }, width) {
-  const since = (point) => (new Date(point.at) - new Date(history[0].at)) / 1000;
-  const span = Math.max(since(history.at(-1)), 60);
+// Most of a story happens early, so time is on a square-root scale.
+function frame(times, top, title, width) {
+  const since = (time) => (new Date(time) - new Date(times[0])) / 1000;
+  const span = Math.max(since(times.at(-1)), 60);
   const right = width - MARGIN.right;
-  // Most replies come early, so time is on a square-root scale.
-  const x = (seconds) => MARGIN.left + Math.sqrt(Math.min(seconds / span, 1)) * (right - MARGIN.left);
-  const y = (share) => MARGIN.top + (1 - share) * (HEIGHT - MARGIN.top - MARGIN.bottom);
-  const dot = (point, kind, r) =>
-    shape("circle", { class: kind, r, cx: x(since(point)), cy: y(point.probability) },
-      shape("title", {}, `${percent(point.probability)} after ${count(point.posts, "post")}, ${when(point.at)}`));
-  const steps = history.map((point) => `H${x(since(point))}V${y(point.probability)}`).join("");
-  const label = `From ${percent(history[0].probability)} to ${percent(history.at(-1).probability)} in ${duration(span)}`;
-
-  return shape("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": label },
-    alerts.map(({ fired, resolved }) => {
-      const [from, to] = [x(since(fired)), resolved ? x(since(resolved)) : right];
-      return shape("rect", { class: "firing", x: from, width: to - from, y: y(1), height: y(0) - y(1) });
-    }),
-    [0, 0.5, 1].flatMap((share) => [
-      shape("line", { class: "grid", x1: MARGIN.left, x2: right, y1: y(share), y2: y(share) }),
-      shape("text", { x: MARGIN.left - 8, y: y(share) + 4, "text-anchor": "end" }, percent(share)),
+  const across = (part) => MARGIN.left + Math.sqrt(Math.min(Math.max(part, 0), 1)) * (right - MARGIN.left);
+  const x = (time) => across(since(time) / span);
+  const y = (value) => MARGIN.top + (1 - value / top) * (HEIGHT - MARGIN.top - MARGIN.bottom);
+  const steps = (kind, values) => shape("path", {
+    class: kind,
+    d: `M${across(0)} ${y(values[0])}${values.map((value, n) => `H${x(times[n])}V${y(value)}`).join("")}H${right}`,
+  });
+  const draw = (label, ...marks) => shape("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": `${label} in ${duration(span)}` },
+    [0, top / 2, top].flatMap((value) => [
+      shape("line", { class: "grid", x1: MARGIN.left, x2: right, y1: y(value), y2: y(value) }),
+      shape("text", { x: MARGIN.left - 8, y: y(value) + 4, "text-anchor": "end" }, title(value)),
     ]),
     [[0, "start"], [1 / 9, "middle"], [4 / 9, "middle"], [1, "end"]].map(([part, anchor]) =>
-      shape("text", { x: x(span * part), y: HEIGHT - 6, "text-anchor": anchor },
-        part ? `+${duration(span * part)}` : "first score")),
-    shape("path", { class: "curve", d: `M${x(0)} ${y(history[0].probability)}${steps}H${right}` }),
+      shape("text", { x: across(part), y: HEIGHT - 6, "text-anchor": anchor }, part ? `+${duration(span * part)}` : "start")),
+    ...marks);
+  return { x, y, right, steps, draw };
+}
+
+export function riskChart({ history, alerts }, width) {
+  const { x, y, right, steps, draw } = frame(history.map((point) => point.at), 1, percent, width);
+  const dot = (point, kind, r) =>
+    shape("circle", { class: kind, r, cx: x(point.at), cy: y(point.risk) },
+      shape("title", {}, `${percent(point.risk)} after ${count(point.posts, "post")}, ${when(point.at)}`));
+  return draw(`From ${percent(history[0].risk)} to ${percent(history.at(-1).risk)}`,
+    alerts.map(({ fired, resolved }) => shape("rect", {
+      class: "firing", x: x(fired.at), width: (resolved ? x(resolved.at) : right) - x(fired.at), y: y(1), height: y(0) - y(1),
+    })),
+    steps("own", history.map((point) => point.probability)),
+    steps("curve", history.map((point) => point.risk)),
     history.map((point) => dot(point, "point", 2.5)),
     alerts.flatMap(({ fired, resolved }) => [dot(fired, "fired", 6), resolved && dot(resolved, "resolved", 6)]));
+}
+
+export function spreadChart(times, width) {
+  const { steps, draw } = frame(times, 2 * Math.ceil(times.length / 2), String, width);
+  return draw(count(times.length, "thread"), steps("curve", times.map((_, n) => n + 1)));
 }

@@ -29,7 +29,7 @@ export const when = (time) =>
 export const postText = (text) => make("p", { class: "text", dir: "auto" }, text || "(no text)");
 export const firing = (thread) => thread.alerts.filter((alert) => alert.state === "firing");
 export const score = (thread) =>
-  make("span", { class: `score ${firing(thread).length ? "hot" : ""}` }, percent(thread.probability));
+  make("span", { class: `score ${firing(thread).length ? "hot" : ""}` }, percent(thread.risk));
 
 export function badges(thread) {
   const badge = (text, kind = "") => make("span", { class: `badge ${kind}` }, text);
@@ -41,6 +41,7 @@ export function badges(thread) {
     alerts.length > 0 && !fresh.length && badge("acknowledged"),
     thread.muted && badge("muted"),
     thread.verdict && badge(thread.verdict === "rumour" ? "ruled a rumour" : "ruled not a rumour"),
+    Math.abs(thread.by_verdicts) >= 0.01 && badge(`${thread.by_verdicts > 0 ? "raised" : "lowered"} by a verdict`),
     !thread.language_known && badge(`untrained language: ${thread.language.slice(0, 12)}`),
   ];
 }

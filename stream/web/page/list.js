@@ -1,21 +1,25 @@
-// The threads by risk. A row is kept while its thread is listed, so focus follows it as it moves.
+// Threads or claims by risk. A row is kept while it is listed, so focus follows it as it moves.
 
-import { badges, byId, count, make, postText, redraw, score, when } from "./dom.js";
+import { badges, byId, count, make, percent, postText, redraw, score, when } from "./dom.js";
 
-export function showList({ threads, total }, offset, openId, linkTo) {
+const row = (figure, text, ...facts) => [figure, make("div", {}, postText(text), make("div", { class: "facts quiet" }, ...facts))];
+
+export const threadRow = (thread) =>
+  row(score(thread), thread.text, `${count(thread.posts, "post")} · ${when(thread.began_at)}`, badges(thread));
+
+const claimRow = (claim) =>
+  row(make("span", { class: "score" }, percent(claim.risk)), claim.first.text, `${count(claim.size, "thread")} · since ${when(claim.first.began_at)}`);
+
+export function showList({ threads, claims, total }, offset, openId, linkTo) {
   const list = byId("threads");
   const focused = document.activeElement;
   const old = new Map([...list.children].map((item) => [item.dataset.id, item]));
-  const items = threads.map((thread) => {
-    const item = old.get(thread.thread_id) ?? make("li", { "data-id": thread.thread_id }, make("a", { class: "row" }));
-    const link = item.firstChild;
-    link.href = linkTo(thread.thread_id);
-    link.setAttribute("aria-current", thread.thread_id === openId);
-    redraw(link, thread, () => [
-      score(thread),
-      make("div", {}, postText(thread.text),
-        make("div", { class: "facts quiet" }, `${count(thread.posts, "post")} · ${when(thread.began_at)}`, badges(thread))),
-    ]);
+  const items = (threads ?? claims).map((entry) => {
+    const id = entry.thread_id ?? entry.claim_id;
+    const item = old.get(id) ?? make("li", { "data-id": id }, make("a", { class: "row" }));
+    item.firstChild.href = linkTo(id);
+    item.firstChild.setAttribute("aria-current", id === openId);
+    redraw(item.firstChild, entry, () => (threads ? threadRow : claimRow)(entry));
     return item;
   });
   if (items.length !== old.size || items.some((item, place) => item !== list.children[place])) {
@@ -25,10 +29,10 @@ export function showList({ threads, total }, offset, openId, linkTo) {
 
   byId("list-state").hidden = total > 0;
   byId("list-state").textContent = "No threads yet. They appear here as soon as a watched post arrives.";
-  byId("pager").hidden = threads.length === total;
-  byId("range").textContent = `${offset + 1} to ${offset + threads.length} of ${total.toLocaleString()}`;
+  byId("pager").hidden = items.length === total;
+  byId("range").textContent = `${offset + 1} to ${offset + items.length} of ${total.toLocaleString()}`;
   byId("previous").disabled = offset === 0;
-  byId("next").disabled = offset + threads.length >= total;
+  byId("next").disabled = offset + items.length >= total;
 }
 
 export function step(by) {

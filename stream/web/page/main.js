@@ -1,13 +1,14 @@
 // Polls the API once a second, and turns clicks and keys into decisions.
 
 import { Refusal, download, get, send } from "./api.js";
+import { showClaim } from "./claim.js";
 import { byId, firing } from "./dom.js";
 import { showList, step } from "./list.js";
 import { showSubscriptions } from "./subscriptions.js";
 import { clearThread, showThread } from "./thread.js";
 
 const PAGE = 50;
-const HINT = "Choose a thread. Keys: j and k move, a acknowledges, m mutes, r and n record a verdict.";
+const HINT = "Choose from the list. Keys: j and k move, c lists claims, a acknowledges, m mutes, r and n record a verdict.";
 
 let thread = null;
 let treePages = 1;
@@ -15,30 +16,36 @@ let turn = 0; // an answer to an earlier question must not overwrite a later one
 let unsaved = "";
 
 // What is open lives in the address, so that it can be shared and the back button works.
-const place = () => ({ subscription: "", thread: "", offset: 0, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
+const place = () => ({ subscription: "", by: "", claim: "", thread: "", offset: 0, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
 const linkTo = (changes) => `#${new URLSearchParams(Object.entries({ ...place(), ...changes }).filter(([, value]) => value))}`;
 const go = (changes) => (location.hash = linkTo(changes));
 
 async function fetchThread(id) {
+  const found = await get("thread", { id });
+  for (let page = 1; page < treePages && found.next_start; page++) {
+    const more = await get("thread", { id, start: found.next_start });
+    Object.assign(found, { tree: found.tree.concat(more.tree), next_start: more.next_start });
+  }
+  return found;
+}
+
+async function fetchDetail({ thread: id, claim }) {
   try {
-    const found = await get("thread", { id });
-    for (let page = 1; page < treePages && found.next_start; page++) {
-      const more = await get("thread", { id, start: found.next_start });
-      Object.assign(found, { tree: found.tree.concat(more.tree), next_start: more.next_start });
-    }
-    return found;
+    return id ? await fetchThread(id) : claim && (await get("claim", { id: claim }));
   } catch (error) {
     if (error.status !== 404) throw error;
-    return null;
   }
 }
 
 function showDetail(found, otherwise) {
-  thread = found;
-  byId("thread").hidden = !found;
+  const claim = found?.threads ? found : null;
+  thread = found?.tree ? found : null;
+  byId("thread").hidden = !thread;
+  byId("claim").hidden = !claim;
   byId("detail-state").hidden = Boolean(found);
   byId("detail-state").textContent = otherwise;
-  found ? showThread(found) : clearThread();
+  thread ? showThread(thread, linkTo({ claim: thread.claim_id, thread: "" })) : clearThread();
+  showClaim(claim, (id) => linkTo({ thread: id }));
 }
 
 function showTrouble(text) {
@@ -54,18 +61,18 @@ function showConnection(state) {
 
 async function refresh() {
   const mine = ++turn;
-  const { subscription, thread: id } = place();
+  const { subscription, by, claim, thread: id } = place();
   const offset = Math.max(parseInt(place().offset) || 0, 0);
   try {
     const [list, rules, found] = await Promise.all([
-      get("threads", { subscription, offset, limit: PAGE }), get("subscriptions"), id && fetchThread(id),
+      get(by ? "claims" : "threads", { subscription, offset, limit: PAGE }), get("subscriptions"), fetchDetail(place()),
     ]);
     if (mine !== turn) return;
-    if (offset && !list.threads.length) return go({ offset: 0 });
+    if (offset && offset >= list.total) return go({ offset: 0 });
     if (subscription && !rules.subscriptions.some((rule) => rule.name === subscription)) return go({ subscription: "" });
-    showList(list, offset, id, (other) => linkTo({ thread: other }));
+    showList(list, offset, by ? claim : id, (other) => linkTo(by ? { claim: other, thread: "" } : { thread: other, claim: "" }));
     showSubscriptions(rules, subscription);
-    showDetail(found, id ? "This thread is gone: it was deleted, or it expired." : HINT);
+    showDetail(found, id || claim ? `This ${id ? "thread" : "claim"} is gone: it was deleted, or it expired.` : HINT);
     showConnection("Live");
     showTrouble(unsaved);
   } catch (error) {
@@ -91,13 +98,16 @@ async function attempt(action) {
   await refresh();
 }
 
+const back = () => linkTo(place().thread ? { thread: "" } : { claim: "" });
+
 function open() {
-  const id = place().thread;
-  document.body.classList.toggle("open", Boolean(id));
-  byId("back").href = linkTo({ thread: "" });
+  const { by, claim, thread: id } = place();
+  document.body.classList.toggle("open", Boolean(id || claim));
+  byId("back").href = back();
+  byId("by-claim").setAttribute("aria-pressed", Boolean(by));
   if (id !== thread?.thread_id) {
     treePages = 1;
-    showDetail(null, id ? "Loading the thread…" : HINT);
+    showDetail(null, id || claim ? "Loading…" : HINT);
     if (!byId("list").offsetParent) byId("detail").focus();
   }
   return refresh();
@@ -111,6 +121,8 @@ const clicks = {
   acknowledge: () => attempt(() => Promise.all(firing(thread).map(({ alert_id }) =>
     send("PUT", "acknowledgement", { alert_id, acknowledged: !isPressed("acknowledge") })))),
   mute: () => attempt(() => send("PUT", "mute", { thread_id: thread.thread_id, muted: !thread.muted })),
+  separate: () => attempt(() => send("PUT", "separation", { thread_id: thread.thread_id, separate: !thread.separate })),
+  "by-claim": () => go({ by: place().by ? "" : "claim", offset: 0, claim: "", thread: "" }),
   rumour: rule("rumour"),
   "non-rumour": rule("non-rumour"),
   "more-posts": () => attempt(() => treePages++),
@@ -135,8 +147,8 @@ byId("login-form").onsubmit = (event) => {
 addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey, repeat }) => {
   if (ctrlKey || metaKey || altKey || target.closest("dialog, select")) return;
   if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
-  else if (key === "Escape") go({ thread: "" });
-  else if (thread && !repeat && /^[a-z]$/.test(key)) document.querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
+  else if (key === "Escape") location.hash = back();
+  else if ((thread || key === "c") && !repeat && /^[a-z]$/.test(key)) document.querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
 });
 addEventListener("hashchange", open);
 

@@ -1,29 +1,33 @@
 // The open thread: its source, its buttons, its chart and its reply tree.
 
-import { chart } from "./chart.js";
+import { riskChart } from "./chart.js";
 import { badges, byId, count, firing, make, percent, postText, redraw, score, when } from "./dom.js";
 
 const MAX_INDENT = 8;
 const REASONS = { fell: "the score fell", unsubscribed: "the subscription changed" };
 
-export function showThread(thread) {
+export function showThread(thread, claimLink) {
   const { tree, weightiest, history, ...row } = thread;
-  redraw(byId("summary"), row, () => [
+  redraw(byId("summary"), [row, claimLink], () => [
     make("div", { class: "facts" }, score(thread), make("span", { class: "quiet" }, "likely to be unverified"), badges(thread)),
     postText(thread.text),
     make("div", { class: "facts quiet" },
       [count(thread.posts, "post"), when(thread.began_at), thread.subscriptions.join(", "), thread.model].join(" · "),
       thread.link && make("a", { href: thread.link, target: "_blank", rel: "noopener noreferrer" }, "Open the post")),
+    make("div", { class: "facts quiet" }, `On its own the thread scores ${percent(thread.probability)}.`,
+      thread.claim_threads > 1 && make("a", { href: claimLink }, `${count(thread.claim_threads, "thread")} make this claim`)),
   ]);
 
   const alerts = firing(thread);
   byId("acknowledge").disabled = !alerts.length;
   press("acknowledge", alerts.length > 0 && alerts.every((alert) => alert.acknowledged));
+  byId("separate").hidden = thread.claim_threads < 2 && !thread.separate;
+  press("separate", thread.separate);
   press("mute", thread.muted);
   for (const label of ["rumour", "non-rumour"]) press(label, thread.verdict === label);
 
   const width = byId("chart").clientWidth;
-  redraw(byId("chart"), [history, thread.alerts, width], () => chart(thread, width));
+  redraw(byId("chart"), [history, thread.alerts, width], () => riskChart(thread, width));
   redraw(byId("alerts"), thread.alerts, () => thread.alerts.map(alertLine));
   redraw(byId("weightiest"), weightiest, () => weightiest.length > 0 && [
     make("h2", {}, "Replies that moved the score most"),
@@ -42,7 +46,7 @@ const press = (id, pressed) => byId(id).setAttribute("aria-pressed", pressed);
 function alertLine({ subscription, fired, resolved, reason }) {
   const end = resolved ? `; resolved ${when(resolved.at)}: ${REASONS[reason] ?? reason}` : "";
   return make("li", { class: "quiet" },
-    `Alert for ${subscription} at ${percent(fired.probability)}, after ${count(fired.posts, "post")}, ${when(fired.at)}${end}`);
+    `Alert for ${subscription} at ${percent(fired.risk)}, after ${count(fired.posts, "post")}, ${when(fired.at)}${end}`);
 }
 
 function reply(post) {

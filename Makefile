@@ -5,7 +5,7 @@ SEEDS ?= 0 1 2 3 4
 # Without cached bytecode, every start spends seconds compiling torch.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint chaos
+.PHONY: demo test lint chaos bench
 
 demo: .venv/installed
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/ttt demo --port 0; else $(BIN)/ttt demo; fi
@@ -14,6 +14,9 @@ test: .venv/installed-dev
 	deploy/servers.sh install
 	tests/install-browser.sh
 	$(BIN)/pytest
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(or $(PHEME_ARCHIVE),../shared/data/pheme-five-events.tar.xz)
 
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(SEEDS)

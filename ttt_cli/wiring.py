@@ -1,5 +1,6 @@
 """Builds what the commands run, from their settings."""
 
+import gc
 import logging
 import signal
 from collections.abc import Sequence
@@ -57,9 +58,15 @@ def require_labels(recording: Recording) -> None:
 
 def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
     with display.progress("Loading the model (the first run downloads its encoders)", quiet):
+        gc.disable()
         from ttt_core.files import load_model
 
-        return load_model(settings.model, settings.device, settings.exact)
+        model = load_model(settings.model, settings.device, settings.exact)
+    # Or each full collection would walk the million objects that torch and transformers leave.
+    gc.freeze()
+    gc.enable()
+    gc.set_threshold(20_000)
+    return model
 
 
 def build_stages(

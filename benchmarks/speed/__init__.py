@@ -1,0 +1,1 @@
+"""Our speed beside its rivals', on the same posts. python -m benchmarks.speed PATH"""

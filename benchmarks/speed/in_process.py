@@ -1,0 +1,109 @@
+"""Each system in a process of its own, so that its peak memory is its own. Loading is not timed."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from replay.player import Player
+from replay.recording import Recording
+from replay.trees import trees
+from stream.alerter import Alerter
+from stream.detector import Detector
+from stream.embedded import Pipeline
+from stream.messages import Post
+from stream.settings import Settings
+from ttt_cli.wiring import build_stages
+from ttt_core.config import PRESETS, Card, Encoder, Weights
+from ttt_core.encoder import PretrainedEncoder
+from ttt_core.paper.model import PaperModel
+from ttt_core.paper.network import PaperNetwork, Thread
+from ttt_core.paper.training import threads_of
+from ttt_core.paper.words import BERT, Words
+
+CPU, K, BATCH = torch.device("cpu"), 8, 32
+Job = Callable[[], object]
+
+
+def _replaying(pipeline: Pipeline, posts: list[Post]) -> Job:
+    return lambda: [len(pipeline.process(batch)) for batch in Player(posts)]
+
+
+def _window_ends(posts: int) -> list[int]:
+    return [*range(K, posts, K), posts]
+
+
+def embedded(posts: list[Post]) -> Job:
+    return _replaying(Pipeline(*build_stages(Settings(), quiet=True)), posts)
+
+
+def embedded_in_full_precision(posts: list[Post]) -> Job:
+    return _replaying(Pipeline(*build_stages(Settings(exact=True), quiet=True)), posts)
+
+
+def paper_keeping_state(posts: list[Post]) -> Job:
+    """Through our Detector, with no provisional scores but the source's. Weights are random."""
+    live = Weights(name="live", events=(), threads=0, fire_at=1)
+    config = PRESETS["ttt-g-td"]
+    card = Card(
+        reader=BERT, network=config, source_width=768, post_width=768, weights=(live,), seed=0
+    )
+    model = PaperModel(card, Words(BERT, CPU), {"live": PaperNetwork(config, 768).eval()})
+    never = 10.0**9
+    return _replaying(Pipeline(Detector(model, never, 2 * never), Alerter(lambda _: 1)), posts)
+
+
+def paper_afresh(posts: list[Post]) -> Job:
+    words, network = Words(BERT, CPU), PaperNetwork(PRESETS["ttt-g-td"], 768).eval()
+    whole = trees(Recording(posts))
+
+    def job() -> None:
+        threads = threads_of(whole, words)
+        due = [
+            Thread(t.pieces[:n], t.parents[:n])
+            for t in threads
+            for n in _window_ends(len(t.parents))
+        ]
+        for start in range(0, len(due), BATCH):
+            network.represent(due[start : start + BATCH], words)
+
+    return job
+
+
+def bert_on_joined_text(posts: list[Post]) -> Job:
+    bert = PretrainedEncoder(
+        Encoder(name=BERT.source_encoders[0].name, layers=12), 512, CPU, exact=True
+    )
+    whole = trees(Recording(posts))
+    texts = [
+        " ".join(p.text for p in t.posts[:n]) for t in whole for n in _window_ends(len(t.posts))
+    ]
+    return lambda: bert(texts)
+
+
+SYSTEMS = [
+    embedded,
+    embedded_in_full_precision,
+    paper_keeping_state,
+    paper_afresh,
+    bert_on_joined_text,
+]
+
+
+@torch.no_grad()
+def measure(system: Callable[[list[Post]], Job], posts: list[Post]) -> dict[str, Any]:
+    job, began = system(posts), time.perf_counter()
+    job()
+    return {
+        "posts_per_second": round(len(posts) / (time.perf_counter() - began)),
+        "peak_mb": peak_megabytes("self"),
+    }
+
+
+def peak_megabytes(process: int | str) -> int:
+    return (
+        int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) // 1024
+    )

@@ -1,0 +1,117 @@
+"""One worker, Kafka, Redis and the producer, all on the same cores."""
+
+import json
+import os
+import signal
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Thread
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from benchmarks.speed.in_process import K, peak_megabytes
+from replay.player import Player
+from stream.cluster import Cluster, open_cluster
+from stream.messages import Post
+from stream.settings import Settings
+from stream.worker.agent import Worker
+from tests.servers import background, wait_for
+
+LOAD_SECONDS = 15
+
+
+def _renamed(posts: list[Post], prefix: str) -> list[Post]:
+    names = ("id", "thread_id", "parent_id")
+    return [
+        p.model_copy(update={name: f"{prefix}{getattr(p, name)}" for name in names}) for p in posts
+    ]
+
+
+def _is_drained(cluster: Cluster) -> bool:
+    topics = {"detector": cluster.broker.posts, "alerter": cluster.broker.scores}
+    return not any(cluster.lag(stage, topic) for stage, topic in topics.items())
+
+
+def _throughput(cluster: Cluster, posts: list[Post]) -> float:
+    began = time.perf_counter()
+    for batch in Player(posts):
+        cluster.broker.send(batch)
+    wait_for(lambda: _is_drained(cluster), 600, 0.1)
+    return len(posts) / (time.perf_counter() - began)
+
+
+def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
+    """From producing a post that closes a window to consuming its score, risk and all."""
+    posts, sizes = posts[: int(rate * LOAD_SECONDS)], Counter[str]()
+    sent: dict[str, float] = {}
+    got: dict[str, float] = {}
+
+    def consume(records: Any) -> None:
+        for record in records:
+            score = json.loads(record.value)
+            got[score["id"]] = time.perf_counter()
+            if score["thread_id"] == "end":
+                return
+
+    with cluster.broker.follow([cluster.broker.risks], from_start=False) as records:
+        (consumer := Thread(target=consume, args=[records])).start()
+        began, done = time.perf_counter(), 0
+        while done < len(posts):
+            time.sleep(0.02)
+            due = posts[done : int((time.perf_counter() - began) * rate)]
+            for post in due:
+                sizes[post.thread_id] += 1
+                if sizes[post.thread_id] % K == 0:
+                    sent[f"{post.thread_id}/0/{sizes[post.thread_id]}"] = time.perf_counter()
+            cluster.broker.send(
+                post.model_copy(update={"created_at": datetime.now(UTC)}) for post in due
+            )
+            done += len(due)
+        wait_for(lambda: _is_drained(cluster))
+        cluster.broker.send(
+            [Post(id="end", thread_id="end", created_at=datetime.now(UTC), text="")]
+        )
+        consumer.join()
+    return [1000 * (got[name] - at) for name, at in sent.items()]
+
+
+def measure_worker(
+    settings: Settings, posts: list[Post], live: list[Post], log: Path
+) -> dict[str, Any]:
+    with open_cluster(settings) as cluster, background(settings, log, "worker") as worker:
+        wait_for(lambda: "alerter: working on" in log.read_text())
+        _throughput(cluster, _renamed(live[-3000:], "warm"))  # the broker's Java is slow at first
+        memory: Any = cluster.client.info("memory")
+        rate = _throughput(cluster, posts)
+        grown = cluster.client.info("memory")["used_memory"] - memory["used_memory"]  # type: ignore[index]
+        latencies = _latencies(cluster, _renamed(live, "live"), rate / 2)
+        return {
+            "posts_per_second": round(rate),
+            "median_ms_at_half_load": round(np.median(latencies)),
+            "p99_ms_at_half_load": round(np.percentile(latencies, 99)),
+            "peak_mb": peak_megabytes(worker.pid),
+            "redis_bytes_per_post": grown // len(posts),
+        }
+
+
+def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
+    """Our agent with a stage that does nothing, on a backlog of the posts ten times over."""
+    times: list[tuple[float, int]] = []
+
+    def process(partition: int, records: Sequence[Any], transaction: Any) -> list[Any]:
+        times.append((time.perf_counter(), len(records)))
+        if sum(count for _, count in times) == 10 * len(posts):
+            os.kill(os.getpid(), signal.SIGTERM)
+        return []
+
+    with open_cluster(settings) as cluster:
+        cluster.broker.send(posts * 10)
+        nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts, process=process)
+        nothing.keep_time = nothing.is_rescanning = lambda *_: []
+        Worker([nothing], cluster.broker, cluster.store).run()
+    return {"posts_per_second": round(sum(n for _, n in times[1:]) / (times[-1][0] - times[0][0]))}

@@ -5,6 +5,7 @@ They are kept in a private SQLite database, which sorts a file larger than memor
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -15,7 +16,7 @@ from typing import Any
 
 from replay.order import parents_first
 from stream.messages import CONTENT, Content, Post
-from ttt_core.config import event_key
+from ttt_core.config import event_key, primary_language
 from ttt_core.errors import TttError
 
 SKIPS_SHOWN = 5
@@ -121,6 +122,12 @@ class Recording:
         """Each thread's source post. Of a repeated one, the first counts."""
         query = f"SELECT min(time), type, thread, body {SOURCES} GROUP BY thread ORDER BY 1, 3"
         return {row[2]: _message(*row) for row in self._database.execute(query)}
+
+    def labelled_languages(self) -> tuple[str, ...]:
+        """Those of a twentieth or more of the labelled sources. None counts as English."""
+        sources = (post for post in self.sources.values() if post.id in self.is_rumour)
+        counts = Counter(primary_language(post.language or "en") for post in sources)
+        return tuple(sorted(name for name, n in counts.items() if 20 * n >= counts.total()))
 
     def count_replies_without_source(self) -> int:
         posts = "SELECT count(*) FROM messages WHERE type = 'post'"

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -40,6 +41,8 @@ app.add_typer(operate.dead_letters, name="dead-letters")
 def main() -> None:
     # By default torch's idle threads spin, and starve the other workers on the machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal can show every post
     try:
         app()
     except TttError as error:

@@ -61,10 +61,10 @@ def open_desk(settings: Settings, port: int | None, words: Sequence[str] = ()) -
     if port is None:
         return Desk(settings.built_in(words))
     desk = FileDesk(settings.desk_file, settings.built_in(words))
-    if words and desk.subscriptions:
-        desk.apply([settings.built_in(words)])
     if desk.subscriptions:
         display.note(f"Watching {', '.join(desk.subscriptions)}, as {settings.desk_file} says.")
+    if words:  # or a subscription made on the page would replace them
+        desk.apply([settings.built_in(words)])
     return desk
 
 

@@ -82,7 +82,8 @@ def train(
         card, networks = _train_papers(labelled, network, recipe, place)
     else:
         card, networks = _train_ours(labelled, network, recipe, place, encoders)
-    save_model(out, card, networks)
+    reader = card.reader.model_copy(update={"languages": recording.labelled_languages()})
+    save_model(out, card.model_copy(update={"reader": reader}), networks)
     display.out.print(f"Wrote {', '.join(networks)}. Use them with --model {out}", soft_wrap=True)
 
 

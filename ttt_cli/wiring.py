@@ -1,5 +1,6 @@
 """Builds what the commands run, from their settings."""
 
+import atexit
 import gc
 import logging
 import signal
@@ -64,6 +65,7 @@ def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
         model = load_model(settings.model, settings.device, settings.exact)
     # Or each full collection would walk the million objects that torch and transformers leave.
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or native libraries report leaks
     gc.enable()
     gc.set_threshold(20_000)
     return model

@@ -113,3 +113,7 @@ def event_key(event: str) -> str:
     """Charlie Hebdo, charliehebdo and charliehebdo-all-rnr-threads are one event."""
     name = event.casefold().removesuffix("-all-rnr-threads")
     return "".join(filter(str.isalnum, name))
+
+
+def primary_language(tag: str) -> str:
+    return tag.casefold().replace("_", "-").partition("-")[0]

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ttt_core.config import Card
+from ttt_core.config import Card, primary_language
 from ttt_core.steps import Step, StepResult, Tree, TreePost
 from ttt_core.text import fingerprint
 
@@ -30,7 +30,7 @@ class Model(ABC, Generic[N]):
         self._weights_for = lru_cache(1024)(card.weights_for)
 
     def knows(self, language: str | None) -> bool:
-        return not language or language.casefold().split("-")[0] in self.card.reader.languages
+        return not language or primary_language(language) in self.card.reader.languages
 
     def weights_for(self, event: str | None) -> str:
         return f"{self.version}/{self._weights_for(event).name}"

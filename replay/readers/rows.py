@@ -13,6 +13,7 @@ from stream.messages import Ambiguous, InvalidMessage, decode_object
 MAX_LINE = 1 << 26  # characters, which also bounds a file that is one JSON document
 MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
+HEADINGS = {"id", "thread_id", "parent_id", "created_at", "text", "type"}
 
 Row = tuple[int, dict[str, Any] | InvalidMessage]  # with its line
 
@@ -28,7 +29,7 @@ def rows_of(text: TextIO) -> Iterator[Row]:
         if start.startswith("{"):
             break
         if separator := _separator_of(line):
-            return _csv_rows(chain([line], lines), separator, len(top))
+            return _unless_rounded(_csv_rows(chain([line], lines), separator, len(top)))
     return _json_rows(chain(top, lines))
 
 
@@ -66,7 +67,8 @@ def _document_rows(text: str, number: int, is_too_long: bool) -> Iterator[Row]:
 
 def _separator_of(line: str) -> str | None:
     for separator in SEPARATORS:
-        if {"id", "text"} <= {column_name(cell) for cell in line[:10_000].split(separator)}:
+        names = {column_name(cell) for cell in line[:10_000].split(separator)}
+        if len(names & HEADINGS) > 1:
             return separator
     return None
 
@@ -107,6 +109,20 @@ def _csv_rows(lines: Iterator[str], separator: str, first: int) -> Iterator[Row]
             yield number, InvalidMessage("it is cut off")
         else:
             yield number, dict(zip(header, cells, strict=False)) | {SHEET: True}
+
+
+def _unless_rounded(rows: Iterable[Row]) -> Iterator[Row]:
+    """A spreadsheet keeps 15 digits of a number. One id may end in zeros by chance, but not all."""
+    suspects, any_whole = [], False
+    for number, row in rows:
+        id = str(row.get("id", "")).strip() if isinstance(row, dict) else ""
+        if id.isdecimal() and len(id) > 16:
+            any_whole = any_whole or bool(id[15:].strip("0"))
+            suspects += [(number, id)] * (len(suspects) < 2)
+        yield number, row
+    if len(suspects) > 1 and not any_whole:
+        number, id = suspects[0]
+        yield number, Ambiguous(f"the id {id} and the rest were rounded. Export ids as text")
 
 
 def _is(header: list[str], cells: list[str]) -> bool:

@@ -26,7 +26,7 @@ class Alertmanager(Sink):
     def overflow(self, overflow: Overflow) -> httpx.Request:
         labels = {"alertname": "RumourOverflow", "subscription": overflow.subscription}
         annotations = {"summary": overflow.headline, "description": overflow.explanation}
-        return self._batch([{"labels": labels, "annotations": annotations, "endsAt": _in(LIFE)}])
+        return self._batch([{"labels": labels, "annotations": annotations, **_lasting(LIFE)}])
 
     def _describe(self, alert: Alert) -> dict[str, Any]:
         link = (alert.source.link if alert.source else None) or ""
@@ -50,8 +50,7 @@ class Alertmanager(Sink):
                 "alert_id": alert.alert_id,
             },
             "annotations": annotations,
-            # By the wall clock, or a replay's alerts would arrive resolved.
-            "endsAt": _in(timedelta() if alert.reason else LIFE),
+            **_lasting(timedelta() if alert.reason else LIFE),
             "generatorURL": self._page(alert) or link,
         }
 
@@ -60,8 +59,10 @@ class Alertmanager(Sink):
         return httpx.Request("POST", self._url.copy_with(path=path), json=alerts)
 
 
-def _in(delay: timedelta) -> str:
-    return (datetime.now(UTC) + delay).isoformat()
+def _lasting(life: timedelta) -> dict[str, str]:
+    """By the wall clock, or a replay's alerts would arrive resolved. The earliest start stands."""
+    now = datetime.now(UTC)
+    return {"startsAt": now.isoformat(), "endsAt": (now + life).isoformat()}
 
 
 def _harmless(text: str, limit: int) -> str:

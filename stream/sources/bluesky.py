@@ -8,6 +8,7 @@ from typing import Any
 import py3langid
 
 from stream.messages import MAX_TEXT_LENGTH, InvalidMessage, Post, validate
+from ttt_core.config import primary_language
 
 POSTS = "app.bsky.feed.post"
 _URI = re.compile(rf"at://(did:[\w.:%-]+)/{re.escape(POSTS)}/([\w.:~-]+)")
@@ -32,7 +33,7 @@ class Skeet:
 
     def _language(self) -> str | None:
         """Clients tag much English as their user's own language, so the text has a say."""
-        declared = [tag.casefold().split("-")[0] for tag in self.languages if 0 < len(tag) < 36]
+        declared = [primary_language(tag) for tag in self.languages if 0 < len(tag) < 36]
         if "en" in declared:
             return "en"
         words = re.sub(r"\S*[./@#]\w\S*", "", self.post.text)

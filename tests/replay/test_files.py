@@ -112,6 +112,8 @@ def test_a_file_as_people_save_it(reading, name):
         (JSONL.replace(f'"{BIG}"', "5.5e17"), "posts line 1: the id .* was rounded"),
         (dated("07/01/2015", "08/01/2015"), "posts line 2: '07/01/2015' could be day first"),
         (dated("20/01/2015", "01/20/2015"), "posts line 5: .* is month-first"),
+        ("id,parent_id,created_at,text\n" + "552783667052167000,,1,a\n" * 2, "line 2: .* rounded"),
+        (sheet(header=[name.replace("text", "body") for name in COLUMNS]), "line 2: text: Field"),
         (dated("42011.5", "42024.6"), "count of days"),
         (dated("1.42063E+12", "1.42063E+12"), "rounded"),
         (dated("2015-01-07 12:00 IST", "2015-01-07"), "time zone"),
@@ -121,7 +123,7 @@ def test_a_file_as_people_save_it(reading, name):
         (gzip.compress(JSONL.encode())[:-20], "cut short"),
         (zstandard.compress(JSONL.encode())[:-20], "cut short"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_what_is_unusable_or_ambiguous_names_its_cause(reading, content, cause):
     with pytest.raises(TttError, match=cause):
@@ -194,3 +196,10 @@ def test_at_one_time_parents_come_first_and_cycles_last(seed):
     chain = [post(str(n), "2000", str(n + 1)) for n in range(2000, 0, -1)]
     ordered = [*chain, post("x", "2000", "y"), post("y", "2000", "x")]
     assert list(Recording(Random(seed).sample(ordered, len(ordered)))) == ordered
+
+
+def test_the_languages_that_training_will_claim():
+    tags = ["es-MX"] * 20 + [None] * 9 + ["ja"]
+    recording = Recording(post(str(n), str(n), language=tag) for n, tag in enumerate(tags))
+    recording.is_rumour = dict.fromkeys(recording.sources, True)
+    assert recording.labelled_languages() == ("en", "es")

@@ -13,7 +13,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	deploy/servers.sh install
 	tests/install-browser.sh
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(or $(PHEME_ARCHIVE),../shared/data/pheme-five-events.tar.xz)

@@ -72,7 +72,7 @@ class Broker:
                 "name another with --broker HOST:PORT, or check the kafka_* settings."
             ) from None
         kept = {
-            "retention.ms": int(settings.expire_after * 1000),
+            "retention.ms": max(int(settings.expire_after * 1000), DAY_MS),  # a backlog must last
             # Kafka deletes whole segments, and only closed ones.
             "segment.ms": DAY_MS,
             "message.timestamp.type": "LogAppendTime",

@@ -6,6 +6,7 @@ python -m benchmarks.end_to_end PATH
 """
 
 import json
+import os
 import resource
 import sys
 import time
@@ -23,7 +24,9 @@ from stream.broker import Broker
 from stream.settings import Settings
 from tests.servers import Servers, background, is_consumed, messages_of, ttt, variables, wait_for
 from tests.threads import FAST, assert_same
+from ttt_core.causal import CausalModel
 from ttt_core.files import load_model
+from ttt_core.training.examples import read_examples
 
 Outputs = list[dict[str, Any]]
 
@@ -39,6 +42,7 @@ def embedded(data: Path, posts: int) -> tuple[Outputs, dict[str, Any]]:
 
 
 def through_kafka(data: Path, posts: int, folder: Path) -> tuple[Outputs, dict[str, Any]]:
+    os.environ["OMP_NUM_THREADS"] = "1"
     with Servers(folder) as servers:
         settings = Settings(broker=servers.broker, redis=servers.redis)
         logs = [folder / "one.log", folder / "two.log"]
@@ -69,6 +73,11 @@ def main(data: Path) -> None:
     assert_same(remote, local, FAST)
 
     model = load_model(exact=True)
+    # Training's cache has the sources' vectors in full precision, and saves minutes.
+    assert isinstance(model, CausalModel)
+    cached = read_examples(threads, model.reader, lambda *_: None).sources
+    vectors = dict(zip((tree.posts[0].text for tree in threads), cached, strict=True))
+    model.reader.sources = lambda texts: vectors[texts[0]][None]  # type: ignore[method-assign]
     afresh = {tree.id: model.score_from_scratch(tree) for tree in threads}
     scores = local + remote
     error = max(abs(s["probability"] - afresh[s["thread_id"]][s["posts"] - 1]) for s in scores)

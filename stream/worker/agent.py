@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import signal
+import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -40,6 +42,8 @@ class Worker:
 
     def run(self) -> None:
         """Run until SIGINT or SIGTERM."""
+        # Each torch operation gives up the GIL, and by default waits 5 ms to get it back.
+        sys.setswitchinterval(0.0005)
         asyncio.run(self._serve())
 
     async def _serve(self) -> None:
@@ -104,6 +108,7 @@ class _Agent:
         self._stage = stage
         self._worker = worker
         self._queue: asyncio.Queue[Sequence[Any]] = asyncio.Queue(BACKLOG)
+        self._thread = ThreadPoolExecutor(1)  # each that runs torch keeps buffers of its own
         # Raw bytes, because a decoding error inside Faust can end an agent silently.
         topic = app.topic(stage.topic.name, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name=stage.name)(self._take)
@@ -164,5 +169,6 @@ class _Agent:
         return owned
 
     async def _insist(self, job: Callable[[], None]) -> None:
-        if not await asyncio.to_thread(insist, job, self._worker.stopping):
+        loop = asyncio.get_running_loop()
+        if not await loop.run_in_executor(self._thread, insist, job, self._worker.stopping):
             raise asyncio.CancelledError

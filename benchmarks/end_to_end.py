@@ -28,6 +28,7 @@ from ttt_core.causal import CausalModel
 from ttt_core.files import load_model
 from ttt_core.training.examples import read_examples
 
+KEEP = 3e8  # seconds, so that Redis still holds every post at the end
 Outputs = list[dict[str, Any]]
 
 
@@ -44,7 +45,7 @@ def embedded(data: Path, posts: int) -> tuple[Outputs, dict[str, Any]]:
 def through_kafka(data: Path, posts: int, folder: Path) -> tuple[Outputs, dict[str, Any]]:
     os.environ["OMP_NUM_THREADS"] = "1"
     with Servers(folder) as servers:
-        settings = Settings(broker=servers.broker, redis=servers.redis)
+        settings = Settings(broker=servers.broker, redis=servers.redis, expire_after=KEEP)
         logs = [folder / "one.log", folder / "two.log"]
         with (
             closing(Broker(settings)) as broker,

@@ -1,52 +1,57 @@
-"""Trains three seeds, then evaluates and backtests each. Seed 0 is the shipped model.
+"""Evaluates and backtests three seeds, as the commands do. Seed 0 is the shipped model.
 
 python -m benchmarks.quality PATH
 """
 
 import json
 import sys
-import time
+from pathlib import Path
 from statistics import mean, stdev
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.results import RESULTS, save
+from replay.evaluation.backtest import THRESHOLDS, backtest_thresholds
+from replay.evaluation.claims import evaluate_claims
+from replay.evaluation.histories import replay
+from replay.evaluation.plots import save_plots
+from replay.evaluation.report import evaluate
+from replay.readers import read
+from stream.settings import Settings
 from tests.servers import ttt
+from ttt_cli.wiring import build_stages
 
 SEEDS = (0, 1, 2)
-VERDICTS = ("--verdicts", 0.1)
-ALERTS = ("alerts", "notifications", "claims_reached", "precision", "recall")
+VERDICTS = 0.1
 METRICS = ("accuracy", "macro_f1", "auc", "calibration_error")
+ALERTS = ("alerts", "notifications", "claims_reached", "precision", "recall")
 
 
-def run(data: str, seed: int) -> dict[str, Any]:
-    with TemporaryDirectory() as model:
-        began = time.monotonic()
-        ttt("train", data, "--out", model, "--seed", seed)
-        seconds = time.monotonic() - began
-        plots = ["--plots", RESULTS] if seed == SEEDS[0] else []
-        report = json.loads(
-            ttt("evaluate", data, "--model", model, "--json", *plots, *VERDICTS).stdout
-        )
-        some = [] if seed == SEEDS[0] else ["--threshold", 1]
-        backtest = json.loads(ttt("backtest", data, "--model", model, "--json", *some).stdout)
-    if seed == SEEDS[0]:
-        (RESULTS / "evaluation.json").write_text(json.dumps(report) + "\n")
+def run(data: Path, seed: int) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        if seed:
+            ttt("train", data, "--out", folder, "--seed", seed)
+        detector, alerter = build_stages(Settings(model=Path(folder) if seed else None), quiet=True)
+    replayed, resamples = replay(read(data), detector, lambda *_: None), 1 if seed else 1000
+    report = evaluate(replayed.histories, resamples)
+    claims = evaluate_claims(replayed, alerter.default_threshold, VERDICTS, resamples)
+    backtest = backtest_thresholds(replayed, () if seed else THRESHOLDS, alerter.default_threshold)
+    if not seed:
+        (RESULTS / "evaluation.json").write_text(json.dumps(report | {"claims": claims}) + "\n")
         save("backtest", backtest)
+        save_plots(report, RESULTS)
 
     subset = report["with_replies"]
     rows = {name: found["mean"] for name, found in (subset["baselines"] | subset["model"]).items()}
     rows["end_pooled"] = subset["model"]["end"]["pooled"]
     rows["end_all_threads"] = report["all"]["model"]["end"]["mean"]
-    claims = report["claims"]
     rows |= {name: claims[name]["mean"] for name in ("risk", "risk_with_verdicts")}
     return {
         **{name: {metric: row[metric] for metric in METRICS} for name, row in rows.items()},
         "auc_from_replies": subset["auc_from_replies"]["auc"],
         "auc_from_claims": claims["auc_from_claims"]["auc"],
         "grouping": claims["grouping"]["mean"],
-        "default_alerts": {n: backtest["thresholds"][0][n] for n in ALERTS},
-        "training_seconds": round(seconds),
+        "default_alerts": {name: backtest["thresholds"][0][name] for name in ALERTS},
     }
 
 
@@ -57,4 +62,4 @@ def over_seeds(runs: list[Any]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    save("quality", over_seeds([run(sys.argv[1], seed) for seed in SEEDS]))
+    save("quality", over_seeds([run(Path(sys.argv[1]), seed) for seed in SEEDS]))

@@ -14,7 +14,7 @@ from replay.readers import read
 from stream.settings import Settings
 from tests.servers import Servers
 
-EVERY = 30  # of PHEME's threads, since the rivals would take half an hour on them all
+EVERY = 40  # of PHEME's threads, since the rivals would take half an hour on them all
 
 
 def apart(job: Any, *arguments: Any) -> Any:
@@ -25,11 +25,14 @@ def apart(job: Any, *arguments: Any) -> Any:
 def main(data: Path) -> None:
     recording = read(data)
     everything: list[Any] = list(recording)
-    threads = set(list(recording.sources)[::EVERY])
+    threads, others = (
+        set(list(recording.sources)[n::every]) for n, every in [(0, EVERY), (1, 10 * EVERY)]
+    )
+    warm_up = [post for post in everything if post.thread_id in others]
     posts = [post for post in everything if post.thread_id in threads]
-    figures = {system.__name__: apart(measure, system, posts) for system in SYSTEMS}
+    figures = {system.__name__: apart(measure, system, posts, warm_up) for system in SYSTEMS}
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
-        places = {"broker": servers.broker, "redis": servers.redis}
+        places = {"broker": servers.broker, "redis": servers.redis, "expire_after": 3e8}
         figures["idle_faust"] = apart(
             measure_idle_faust, Settings(namespace="idle", **places), posts
         )

@@ -8,13 +8,12 @@ from typing import Any
 
 import torch
 
-from replay.player import Player
 from replay.recording import Recording
 from replay.trees import trees
 from stream.alerter import Alerter
 from stream.detector import Detector
 from stream.embedded import Pipeline
-from stream.messages import Post
+from stream.messages import Flush, Post
 from stream.settings import Settings
 from ttt_cli.wiring import build_stages
 from ttt_core.config import PRESETS, Card, Encoder, Weights
@@ -25,26 +24,26 @@ from ttt_core.paper.training import threads_of
 from ttt_core.paper.words import BERT, Words
 
 CPU, K, BATCH = torch.device("cpu"), 8, 32
-Job = Callable[[], object]
+Job = Callable[[list[Post]], object]
 
 
-def _replaying(pipeline: Pipeline, posts: list[Post]) -> Job:
-    return lambda: [len(pipeline.process(batch)) for batch in Player(posts)]
+def _replaying(pipeline: Pipeline) -> Job:
+    return lambda posts: pipeline.process([*posts, Flush()])
 
 
 def _window_ends(posts: int) -> list[int]:
     return [*range(K, posts, K), posts]
 
 
-def embedded(posts: list[Post]) -> Job:
-    return _replaying(Pipeline(*build_stages(Settings(), quiet=True)), posts)
+def embedded() -> Job:
+    return _replaying(Pipeline(*build_stages(Settings(), quiet=True)))
 
 
-def embedded_in_full_precision(posts: list[Post]) -> Job:
-    return _replaying(Pipeline(*build_stages(Settings(exact=True), quiet=True)), posts)
+def embedded_in_full_precision() -> Job:
+    return _replaying(Pipeline(*build_stages(Settings(exact=True), quiet=True)))
 
 
-def paper_keeping_state(posts: list[Post]) -> Job:
+def paper_keeping_state() -> Job:
     """Through our Detector, with no provisional scores but the source's. Weights are random."""
     live = Weights(name="live", events=(), threads=0, fire_at=1)
     config = PRESETS["ttt-g-td"]
@@ -53,15 +52,14 @@ def paper_keeping_state(posts: list[Post]) -> Job:
     )
     model = PaperModel(card, Words(BERT, CPU), {"live": PaperNetwork(config, 768).eval()})
     never = 10.0**9
-    return _replaying(Pipeline(Detector(model, never, 2 * never), Alerter(lambda _: 1)), posts)
+    return _replaying(Pipeline(Detector(model, never, 2 * never), Alerter(lambda _: 1)))
 
 
-def paper_afresh(posts: list[Post]) -> Job:
+def paper_afresh() -> Job:
     words, network = Words(BERT, CPU), PaperNetwork(PRESETS["ttt-g-td"], 768).eval()
-    whole = trees(Recording(posts))
 
-    def job() -> None:
-        threads = threads_of(whole, words)
+    def job(posts: list[Post]) -> None:
+        threads = threads_of(trees(Recording(posts)), words)
         due = [
             Thread(t.pieces[:n], t.parents[:n])
             for t in threads
@@ -73,15 +71,22 @@ def paper_afresh(posts: list[Post]) -> Job:
     return job
 
 
-def bert_on_joined_text(posts: list[Post]) -> Job:
+def bert_on_joined_text() -> Job:
     bert = PretrainedEncoder(
-        Encoder(name=BERT.source_encoders[0].name, layers=12), 512, CPU, exact=True
+        Encoder(name=BERT.source_encoders[0].name, layers=12), 512, CPU, exact=False
     )
-    whole = trees(Recording(posts))
-    texts = [
-        " ".join(p.text for p in t.posts[:n]) for t in whole for n in _window_ends(len(t.posts))
-    ]
-    return lambda: bert(texts)
+
+    def job(posts: list[Post]) -> None:
+        whole = trees(Recording(posts))
+        bert(
+            [
+                " ".join(p.text for p in t.posts[:n])
+                for t in whole
+                for n in _window_ends(len(t.posts))
+            ]
+        )
+
+    return job
 
 
 SYSTEMS = [
@@ -94,9 +99,11 @@ SYSTEMS = [
 
 
 @torch.no_grad()
-def measure(system: Callable[[list[Post]], Job], posts: list[Post]) -> dict[str, Any]:
-    job, began = system(posts), time.perf_counter()
-    job()
+def measure(system: Callable[[], Job], posts: list[Post], warm_up: list[Post]) -> dict[str, Any]:
+    job = system()
+    job(warm_up)
+    began = time.perf_counter()
+    job(posts)
     return {
         "posts_per_second": round(len(posts) / (time.perf_counter() - began)),
         "peak_mb": peak_megabytes("self"),

@@ -22,7 +22,7 @@ from stream.settings import Settings
 from stream.worker.agent import Worker
 from tests.servers import background, wait_for
 
-LOAD_SECONDS = 15
+LOAD_SECONDS = 20
 
 
 def _renamed(posts: list[Post], prefix: str) -> list[Post]:
@@ -85,7 +85,7 @@ def measure_worker(
 ) -> dict[str, Any]:
     with open_cluster(settings) as cluster, background(settings, log, "worker") as worker:
         wait_for(lambda: "alerter: working on" in log.read_text())
-        _throughput(cluster, _renamed(live[-3000:], "warm"))  # the broker's Java is slow at first
+        _throughput(cluster, _renamed(live[-2000:], "warm"))  # the broker's Java is slow at first
         memory: Any = cluster.client.info("memory")
         rate = _throughput(cluster, posts)
         grown = cluster.client.info("memory")["used_memory"] - memory["used_memory"]  # type: ignore[index]

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+import aiokafka
 import faust
 import mode
 
@@ -70,7 +71,15 @@ class Worker:
             raise app.crash_reason
 
 
+class _PromptConsumer(aiokafka.AIOKafkaConsumer):  # type: ignore[misc]
+    """Faust fixes the long poll at 1.5 s, and a partition left out of one waits until it ends."""
+
+    def __init__(self, *topics: str, **options: Any) -> None:
+        super().__init__(*topics, **options | {"fetch_max_wait_ms": 30})
+
+
 def _app(broker: Broker) -> faust.App:
+    aiokafka.AIOKafkaConsumer = _PromptConsumer
     security, credentials = broker.security, None
     if "sasl_mechanism" in security:
         credentials = faust.SASLCredentials(

@@ -111,7 +111,9 @@ def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
 
     with open_cluster(settings) as cluster:
         cluster.broker.send(posts * 10)
-        nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts, process=process)
+        nothing: Any = SimpleNamespace(
+            name="idle", is_urgent=False, topic=cluster.broker.posts, process=process
+        )
         nothing.keep_time = nothing.is_rescanning = lambda *_: []
         Worker([nothing], cluster.broker, cluster.store).run()
     return {"posts_per_second": round(sum(n for _, n in times[1:]) / (times[-1][0] - times[0][0]))}

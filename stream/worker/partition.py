@@ -12,6 +12,8 @@ from stream.worker.stages import Stage
 
 log = logging.getLogger(__name__)
 
+URGENT_LAG = 1000
+
 
 class Partition:
     """The store's checkpoint, not Kafka's committed offset, says what has been applied.
@@ -45,8 +47,12 @@ class Partition:
 
     def tend(self) -> None:
         """Do what no new record would prompt: finish a dead worker's batch, catch up, tick."""
-        acknowledged = self._broker.committed(self._stage.topic, self._number)
-        self.catch_up(acknowledged)
+        checkpoint = self.catch_up(self._broker.committed(self._stage.topic, self._number))
+        if self._stage.is_urgent:
+            # Faust has one intake for both stages, and a backlog of posts all but fills it.
+            end = self._broker.ends(self._stage.topic)[self._number]
+            if end - self._next_offset(checkpoint) > URGENT_LAG:
+                self._catch_up(checkpoint, end)
         if ticks := self._stage.keep_time(self._number, self._store):
             self._broker.publish(ticks)
 
@@ -100,7 +106,7 @@ class Partition:
         if not checkpoint.topic_id and self._broker.committed(self._stage.topic, self._number):
             REBUILDS.inc()
             log.warning("%s: Redis has lost its state. Rebuilding it.", self._store.shard)
-        log.info("%s: reading offsets %d to %d from Kafka", self._store.shard, start, stop - 1)
+        log.debug("%s: reading offsets %d to %d from Kafka", self._store.shard, start, stop - 1)
         for records in self._broker.read(self._stage.topic, self._number, start, stop):
             checkpoint = self._commit(checkpoint, records)
         if self._next_offset(checkpoint) < stop:  # the rest were transaction markers, or are gone

@@ -35,6 +35,7 @@ CLOCK_SKEW = 60.0  # a tick from further ahead could expire every live thread
 class Stage(Protocol):
     name: str
     topic: Topic
+    is_urgent: bool  # it must not wait behind the other stage
 
     def process(
         self, partition: int, records: Sequence[Record], transaction: Transaction
@@ -49,6 +50,7 @@ class Stage(Protocol):
 
 class DetectorStage:
     name = "detector"
+    is_urgent = False
 
     def __init__(self, detector: Detector, broker: Broker) -> None:
         self.topic = broker.posts
@@ -108,6 +110,7 @@ class DetectorStage:
 
 class AlerterStage:
     name = "alerter"
+    is_urgent = True
 
     def __init__(self, alerter: Alerter, broker: Broker) -> None:
         self.topic = broker.scores

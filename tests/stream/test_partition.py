@@ -7,14 +7,16 @@ from random import Random
 
 import pytest
 
+from stream.alerter import Alerter
 from stream.broker import Broker
 from stream.detector import Detector
 from stream.messages import Delete, Flush
 from stream.stores.redis_store import RedisStore
 from stream.stores.store import Conflict, Outgoing
 from stream.worker.partition import Partition
-from stream.worker.stages import DetectorStage
+from stream.worker.stages import AlerterStage, DetectorStage
 from tests.servers import messages_of, records_of
+from tests.stream.test_alerter import scores
 from tests.threads import WAIT, assert_same, post, random_posts, run
 
 
@@ -122,3 +124,11 @@ def test_a_live_post_dated_in_the_future_counts_as_sent_now(broker, take):
     consume_everything(broker, take)
     [score] = messages_of(broker, broker.scores)
     assert datetime.fromisoformat(score["at"]) <= datetime.now(UTC)
+
+
+def test_an_alerter_that_faust_starves_reads_ahead(broker, settings, redis_client, monkeypatch):
+    monkeypatch.setattr("stream.worker.partition.URGENT_LAG", 2)
+    broker.publish(Outgoing(broker.scores.name, None, s.encode()) for s in scores([0.1, 0.2, 0.9]))
+    store = RedisStore(redis_client, settings.namespace, "alerter:0")
+    Partition(AlerterStage(Alerter(lambda weights: 0.7), broker), 0, store, broker).tend()
+    assert [alert["posts"] for alert in messages_of(broker, broker.alerts)] == [3]

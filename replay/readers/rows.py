@@ -113,7 +113,8 @@ def _csv_rows(lines: Iterator[str], separator: str, first: int) -> Iterator[Row]
 
 def _unless_rounded(rows: Iterable[Row]) -> Iterator[Row]:
     """A spreadsheet keeps 15 digits of a number. One id may end in zeros by chance, but not all."""
-    suspects, any_whole = [], False
+    suspects: list[tuple[int, str]] = []
+    any_whole = False
     for number, row in rows:
         id = str(row.get("id", "")).strip() if isinstance(row, dict) else ""
         if id.isdecimal() and len(id) > 16:

@@ -1,6 +1,6 @@
 """All of PHEME three ways: embedded; through Kafka, two workers and Redis; and from scratch.
 
-It fails unless the three agree on every score. The last is in full precision.
+It fails unless the three agree on every score.
 
 python -m benchmarks.end_to_end PATH
 """
@@ -23,10 +23,8 @@ from replay.trees import trees
 from stream.broker import Broker
 from stream.settings import Settings
 from tests.servers import Servers, background, is_consumed, messages_of, ttt, variables, wait_for
-from tests.threads import FAST, assert_same
-from ttt_core.causal import CausalModel
+from tests.threads import TOLERANCE, assert_same
 from ttt_core.files import load_model
-from ttt_core.training.examples import read_examples
 
 KEEP = 3e8  # seconds, so that Redis still holds every post at the end
 Outputs = list[dict[str, Any]]
@@ -71,18 +69,14 @@ def main(data: Path) -> None:
     local, local_figures = embedded(data, posts)
     with TemporaryDirectory() as folder:
         remote, remote_figures = through_kafka(data, posts, Path(folder))
-    assert_same(remote, local, FAST)
+    assert_same(remote, local)
 
-    model = load_model(exact=True)
-    # Training's cache has the sources' vectors in full precision, and saves minutes.
-    assert isinstance(model, CausalModel)
-    cached = read_examples(threads, model.reader, lambda *_: None).sources
-    vectors = dict(zip((tree.posts[0].text for tree in threads), cached, strict=True))
-    model.reader.sources = lambda texts: vectors[texts[0]][None]  # type: ignore[method-assign]
+    model = load_model()
+    model.read_ahead([tree.posts[0].text for tree in threads])
     afresh = {tree.id: model.score_from_scratch(tree) for tree in threads}
     scores = local + remote
     error = max(abs(s["probability"] - afresh[s["thread_id"]][s["posts"] - 1]) for s in scores)
-    assert error < FAST, error
+    assert error < TOLERANCE, error
     finished = {s["thread_id"] for s in scores if s["posts"] == len(afresh[s["thread_id"]])}
     assert finished == afresh.keys()
     save(

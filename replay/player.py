@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
 
@@ -21,6 +21,7 @@ class Player:
         self,
         messages: Iterable[Content],
         speed: float | None = None,
+        read_ahead: Callable[[Sequence[Input]], None] = lambda batch: None,
         now: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
@@ -29,6 +30,7 @@ class Player:
         self._messages = chain([first], rest)
         self._reached: datetime | None = None
         self._speed = speed
+        self._read_ahead = read_ahead
         self._now = now
         self._sleep = sleep
         # Its own clock keeps a replay's ticks off other threads. The same input gets the same
@@ -46,9 +48,11 @@ class Player:
 
     def _at_full_speed(self) -> Iterator[list[Input]]:
         size = FIRST_BATCH
-        while batch := list(islice(self._messages, size)):
-            yield [self._stamped(message) for message in batch]
+        self._read_ahead(coming := list(islice(self._messages, size)))
+        while batch := coming:
             size = min(2 * size, BATCH)
+            self._read_ahead(coming := list(islice(self._messages, size)))
+            yield [self._stamped(message) for message in batch]
 
     def _paced(self, speed: float) -> Iterator[list[Input]]:
         batch: list[Input] = []

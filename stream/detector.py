@@ -60,6 +60,19 @@ class Detector:
                 batch.endings.delete_author(message)
         return batch.scorer.finish()
 
+    def read_ahead(self, messages: Sequence[Input]) -> None:
+        """Let idle cores begin on the sources of a batch that is still to come."""
+        watchlist = self.desk.watchlist
+        self.model.read_ahead(
+            [
+                post.text
+                for post in messages
+                if isinstance(post, Post)
+                and post.is_source
+                and (watchlist.watches_everything or watchlist.matches(post.text, post.author_id))
+            ]
+        )
+
     def is_rescanning(self, store: Store) -> bool:
         return is_rescanning(unwatched_index(store.shard), self.desk.watchlist, store)
 

@@ -14,6 +14,7 @@ class Pipeline:
     def __init__(self, detector: Detector, alerter: Alerter, store: Store | None = None) -> None:
         self._detector = detector
         self._alerter = alerter
+        self.read_ahead = detector.read_ahead
         self.store = store or LocalStore()
 
     def process(

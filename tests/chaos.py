@@ -31,7 +31,7 @@ from stream.stores.store import Outgoing
 from stream.stores.transaction import Transaction
 from stream.thread import Thread
 from tests.servers import PHEME, Servers, background, messages_of, wait_for
-from tests.threads import FAST, by_id, is_same, own_scores
+from tests.threads import by_id, is_same, own_scores
 from ttt_cli.wiring import build_stages
 
 MUST_BE_ZERO = (
@@ -201,7 +201,7 @@ class Trial:
             "posts lost": (posts - stored).total(),
             "posts counted twice": (stored - posts).total(),
             "scores lost": len(expected.keys() - (by_id(scores).keys() & by_id(risks).keys())),
-            "scores wrong": sum(not is_same(s, expected.get(s["id"]), FAST) for s in scores),
+            "scores wrong": sum(not is_same(s, expected.get(s["id"])) for s in scores),
             "alerts lost": (due - raised).total(),
             "alerts fired under another id": (raised - due).total(),
             "bad events not set aside": self.bad_events - len(by_id(letters)),

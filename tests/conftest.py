@@ -10,6 +10,7 @@ from stream.settings import Settings
 from tests.servers import PHEME, Servers
 from tests.stand_ins import Bluesky, Receiver
 from tests.threads import scrambled
+from ttt_core.cache import cache_folder
 from ttt_core.files import load_model
 
 
@@ -19,7 +20,10 @@ def isolated_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("TTT_")]:
             patch.delenv(name)
+        # But the int8 encoders are shared: they are slow to derive, and named by their recipe.
+        (encoders := cache_folder() / "encoders").mkdir(parents=True, exist_ok=True)
         patch.setenv("TTT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        (cache_folder() / "encoders").symlink_to(encoders)
         patch.setenv("TTT_PHEME_URL", "http://127.0.0.1:1/")
         patch.setenv("TTT_JETSTREAM", "ws://127.0.0.1:1/subscribe")
         patch.setenv("TTT_APPVIEW", "http://127.0.0.1:1/")
@@ -30,6 +34,11 @@ def isolated_environment(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model():
     return load_model(exact=True)
+
+
+@pytest.fixture(scope="session")
+def fast_model():
+    return load_model()
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 import torch
 
@@ -20,7 +19,7 @@ from ttt_core.steps import Tree
 
 START = datetime(2015, 1, 7, 12, tzinfo=UTC)
 WAIT = 60
-EXACT, FAST = 1e-4, 0.01  # how far scores may differ in full precision, and in half
+TOLERANCE = 1e-4
 WORDS = re.findall(
     r"\S+",
     "is this true ? source please fake omg police say bridge closed 12 reports thank you ! not "
@@ -152,22 +151,20 @@ def by_id(messages):
     }
 
 
-def is_same(got, expected, within=EXACT):
+def is_same(got, expected):
     """Which replies weighed most may turn on a smaller difference, or on a later erasure."""
     if isinstance(expected, dict):
         names = (got.keys() | expected.keys()) - {"weightiest", "replies"}
-        return all(is_same(got.get(name), expected.get(name), within) for name in names)
+        return all(is_same(got.get(name), expected.get(name)) for name in names)
     if isinstance(expected, list):
-        return len(got) == len(expected) and all(
-            map(partial(is_same, within=within), got, expected)
-        )
-    return abs(got - expected) <= within if isinstance(expected, float) else got == expected
+        return len(got) == len(expected) and all(map(is_same, got, expected))
+    return abs(got - expected) <= TOLERANCE if isinstance(expected, float) else got == expected
 
 
-def assert_same(got, expected, within=EXACT):
+def assert_same(got, expected):
     """The same messages by id. Either side may be models or dicts."""
     got, expected = by_id(got), by_id(expected)
     assert expected
     assert got.keys() == expected.keys()
     for id, fields in expected.items():
-        assert is_same(got[id], fields, within), (got[id], fields)
+        assert is_same(got[id], fields), (got[id], fields)

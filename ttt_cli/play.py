@@ -105,7 +105,7 @@ def _play_embedded(recording: "Recording", speed: float | None, session: "Sessio
 
     total = len(recording)
     with display.progress("Replaying", session.json) as advance:
-        for batch in Player(recording, speed):
+        for batch in Player(recording, speed, session.pipeline.read_ahead):
             session.process(batch)
             advance(session.summary.posts, total)
     session.report()

@@ -17,6 +17,9 @@ class CausalModel(Model[Network]):
         super().__init__(card, networks)
         self.reader = reader
 
+    def read_ahead(self, sources: Sequence[str]) -> None:
+        self.reader.begin_sources(sources)
+
     def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
         return context_of(start, [post.parent for post in posts], self.k)
 

@@ -1,5 +1,6 @@
 """A model's settings, and the card that is saved beside its weights."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -17,6 +18,11 @@ class Encoder(Strict):
     name: str  # on Hugging Face, or a folder
     layers: int = Field(ge=0)
     revision: str | None = None
+
+    def identity(self) -> str:
+        """For a cache's key. A folder has no revision, so its files' sizes and dates stand in."""
+        files = [file.stat() for file in sorted(Path(self.name).glob("*"))]
+        return repr((self, [(file.st_size, file.st_mtime) for file in files]))
 
 
 class ReaderConfig(Strict):

@@ -1,4 +1,4 @@
-"""A frozen pretrained encoder that turns texts into mean-pooled vectors."""
+"""A frozen pretrained encoder that turns texts into mean-pooled vectors, in full precision."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,10 +17,9 @@ BATCH_TOKENS = 768  # larger batches gain nothing on a CPU, and spill out of its
 
 
 class PretrainedEncoder:
-    def __init__(self, spec: Encoder, max_tokens: int, device: torch.device, exact: bool) -> None:
+    def __init__(self, spec: Encoder, max_tokens: int, device: torch.device) -> None:
         self._tokenizer, self._model, self.spec = load_pretrained(spec)
-        dtype = torch.bfloat16 if has_bfloat16(device) and not exact else torch.float32
-        self._model.to(device, dtype).eval().requires_grad_(False)
+        self._model.to(device).eval().requires_grad_(False)
         if device.type == "cpu" and torch.backends.mkldnn.is_available():
             _use_onednn(self._model)
         self._max_tokens = max_tokens
@@ -41,16 +40,16 @@ class PretrainedEncoder:
             ).to(self._device)
             lengths = torch.tensor([[len(ids[row])] for row in rows], device=self._device)
             mask = torch.arange(padded.shape[1], device=self._device) < lengths  # [B, S]
-            states = self._model(input_ids=padded, attention_mask=mask).last_hidden_state
-            vectors[rows] = (states.float() * mask[..., None]).sum(1) / lengths
+            vectors[rows] = mean_state(self._model, padded, mask)
         return vectors[[row_of[text] for text in texts]]
 
+    def begin(self, texts: Sequence[str]) -> None:
+        """torch already gives a call every core."""
 
-def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is slower than full precision."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+def mean_state(model: nn.Module, ids: Tensor, mask: Tensor) -> Tensor:  # [B, S] -> [B, width]
+    states: Tensor = model(input_ids=ids, attention_mask=mask).last_hidden_state
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:

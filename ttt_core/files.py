@@ -55,7 +55,7 @@ def save_model(folder: Path, card: Card, networks: Mapping[str, torch.nn.Module]
 
 
 def load_model(folder: Path | None = None, device: str = "cpu", exact: bool = False) -> Model[Any]:
-    """The shipped model, or the one in `folder`. Unless `exact`, it may read in half precision."""
+    """The shipped model, or the one in `folder`. Unless `exact`, a CPU reads in int8."""
     folder = folder or SHIPPED
     if folder.name == CARD:
         folder = folder.parent

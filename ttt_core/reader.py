@@ -1,14 +1,34 @@
 """The post encoder: a strong reader for sources, and a very cheap one for every post."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from ttt_core.config import ReaderConfig
+from ttt_core.config import Encoder, ReaderConfig
 from ttt_core.cues import CueReader
-from ttt_core.encoder import PretrainedEncoder
 from ttt_core.text import clean
+
+
+class TextEncoder(Protocol):
+    spec: Encoder
+    width: int
+
+    def __call__(self, texts: Sequence[str]) -> Tensor: ...  # [N, width]
+
+    def begin(self, texts: Sequence[str]) -> None: ...
+
+
+def _open(spec: Encoder, max_tokens: int, device: torch.device, exact: bool) -> TextEncoder:
+    # Imported late, because the int8 path is spared the seconds that transformers takes.
+    if exact or device.type != "cpu":
+        from ttt_core.encoder import PretrainedEncoder
+
+        return PretrainedEncoder(spec, max_tokens, device)
+    from ttt_core.int8.encoder import Int8Encoder
+
+    return Int8Encoder(spec, max_tokens)
 
 
 class Reader:
@@ -18,7 +38,7 @@ class Reader:
         self.device = device
         self._cues = CueReader(config.cues)
         self._strong, self._cheap = (
-            [PretrainedEncoder(spec, config.max_tokens, device, exact) for spec in specs]
+            [_open(spec, config.max_tokens, device, exact) for spec in specs]
             for specs in (config.source_encoders, config.reply_encoders)
         )
         self.source_width = sum(encoder.width for encoder in self._strong)
@@ -30,8 +50,14 @@ class Reader:
             }
         )
 
-    def sources(self, texts: Sequence[str]) -> Tensor:  # [N, source_width]
+    def begin_sources(self, texts: Sequence[str]) -> list[str]:
         cleaned = [clean(text) for text in texts]
+        for encoder in self._strong:
+            encoder.begin(cleaned)
+        return cleaned
+
+    def sources(self, texts: Sequence[str]) -> Tensor:  # [N, source_width]
+        cleaned = self.begin_sources(texts)
         return torch.cat([encoder(cleaned) for encoder in self._strong], dim=1)
 
     def posts(self, texts: Sequence[str]) -> Tensor:  # [N, post_width]

@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.results import save
-from benchmarks.speed.in_process import SYSTEMS, measure
+from benchmarks.speed.in_process import SYSTEMS, bert_on_joined_text, measure
 from benchmarks.speed.through_kafka import measure_idle_faust, measure_worker
 from replay.readers import read
 from stream.settings import Settings
 from tests.servers import Servers
 
-EVERY = 40  # of PHEME's threads, since the rivals would take half an hour on them all
+EVERY = 14  # of PHEME's threads, since the rivals would take an hour on them all
 
 
 def apart(job: Any, *arguments: Any) -> Any:
@@ -26,11 +26,14 @@ def main(data: Path) -> None:
     recording = read(data)
     everything: list[Any] = list(recording)
     threads, others = (
-        set(list(recording.sources)[n::every]) for n, every in [(0, EVERY), (1, 10 * EVERY)]
+        set(list(recording.sources)[n::every]) for n, every in [(0, EVERY), (1, 400)]
     )
     warm_up = [post for post in everything if post.thread_id in others]
     posts = [post for post in everything if post.thread_id in threads]
     figures = {system.__name__: apart(measure, system, posts, warm_up) for system in SYSTEMS}
+    fewer = set(sorted(threads)[::8])
+    few = [post for post in posts if post.thread_id in fewer]
+    figures["bert_on_joined_text"] = apart(measure, bert_on_joined_text, few, few[:8])
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
         places = {"broker": servers.broker, "redis": servers.redis, "expire_after": 3e8}
         figures["idle_faust"] = apart(

@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 
+from replay.player import Player
 from replay.recording import Recording
 from replay.trees import trees
 from stream.alerter import Alerter
 from stream.detector import Detector
 from stream.embedded import Pipeline
-from stream.messages import Flush, Post
+from stream.messages import Post
 from stream.settings import Settings
 from ttt_cli.wiring import build_stages
 from ttt_core.config import PRESETS, Card, Encoder, Weights
@@ -28,7 +29,11 @@ Job = Callable[[list[Post]], object]
 
 
 def _replaying(pipeline: Pipeline) -> Job:
-    return lambda posts: pipeline.process([*posts, Flush()])
+    def job(posts: list[Post]) -> None:
+        for batch in Player(posts, read_ahead=pipeline.read_ahead):
+            pipeline.process(batch)
+
+    return job
 
 
 def _window_ends(posts: int) -> list[int]:
@@ -72,9 +77,7 @@ def paper_afresh() -> Job:
 
 
 def bert_on_joined_text() -> Job:
-    bert = PretrainedEncoder(
-        Encoder(name=BERT.source_encoders[0].name, layers=12), 512, CPU, exact=False
-    )
+    bert = PretrainedEncoder(Encoder(name=BERT.source_encoders[0].name, layers=12), 512, CPU)
 
     def job(posts: list[Post]) -> None:
         whole = trees(Recording(posts))
@@ -89,13 +92,7 @@ def bert_on_joined_text() -> Job:
     return job
 
 
-SYSTEMS = [
-    embedded,
-    embedded_in_full_precision,
-    paper_keeping_state,
-    paper_afresh,
-    bert_on_joined_text,
-]
+SYSTEMS = [embedded, embedded_in_full_precision, paper_keeping_state, paper_afresh]
 
 
 @torch.no_grad()

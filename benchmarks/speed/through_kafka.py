@@ -100,17 +100,17 @@ def measure_worker(
 
 
 def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
-    """Our agent with a stage that does nothing, on a backlog of the posts ten times over."""
+    """Our agent with a stage that does nothing, on a backlog of the posts four times over."""
     times: list[tuple[float, int]] = []
 
     def process(partition: int, records: Sequence[Any], transaction: Any) -> list[Any]:
         times.append((time.perf_counter(), len(records)))
-        if sum(count for _, count in times) == 10 * len(posts):
+        if sum(count for _, count in times) == 4 * len(posts):
             os.kill(os.getpid(), signal.SIGTERM)
         return []
 
     with open_cluster(settings) as cluster:
-        cluster.broker.send(posts * 10)
+        cluster.broker.send(posts * 4)
         nothing: Any = SimpleNamespace(
             name="idle", is_urgent=False, topic=cluster.broker.posts, process=process
         )

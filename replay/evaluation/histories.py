@@ -68,7 +68,7 @@ def replay(
     findings: list[Finding] = []
     store, played, total = LocalStore(), 0, len(recording)
     scores: defaultdict[str, list[Score]] = defaultdict(list)
-    for batch in Player(recording):
+    for batch in Player(recording, read_ahead=detector.read_ahead):
         transaction = Transaction(store)
         for finding in detector.process(batch, transaction):
             findings.append(finding)

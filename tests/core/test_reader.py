@@ -43,7 +43,7 @@ def test_an_encoder_in_a_folder_gives_the_mean_of_that_layer(layers, tmp_path):
     whole.save_pretrained(tmp_path)
     states = whole(**tokenizer("a ferry", return_tensors="pt"), output_hidden_states=True)
 
-    encoder = PretrainedEncoder(Encoder(name=str(tmp_path), layers=layers), 32, CPU, exact=True)
+    encoder = PretrainedEncoder(Encoder(name=str(tmp_path), layers=layers), 32, CPU)
     assert torch.allclose(encoder(["a ferry"]), states.hidden_states[layers].mean(1), atol=1e-4)
 
 
@@ -53,4 +53,4 @@ def test_pickled_encoder_weights_are_refused(tmp_path):
     AutoTokenizer.from_pretrained(SMALL).save_pretrained(tmp_path)
     torch.save(whole.state_dict(), tmp_path / "pytorch_model.bin")
     with pytest.raises(TttError, match="safetensors"):
-        PretrainedEncoder(Encoder(name=str(tmp_path), layers=1), 32, CPU, exact=True)
+        PretrainedEncoder(Encoder(name=str(tmp_path), layers=1), 32, CPU)

@@ -14,7 +14,7 @@ class FakeClock:
         self.time += seconds + 1e-9
 
     def player(self, posts, speed):
-        return Player(posts, speed, lambda: self.time, self.sleep)
+        return Player(posts, speed, now=lambda: self.time, sleep=self.sleep)
 
 
 @pytest.mark.parametrize("speed", [10, 200, 1e6])

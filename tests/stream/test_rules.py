@@ -10,7 +10,6 @@ from stream.messages import Delete, Flush, Tick
 from stream.stores.local_store import LocalStore
 from tests.servers import ROOT
 from tests.threads import (
-    FAST,
     assert_same,
     disturbed,
     pipeline,
@@ -22,7 +21,6 @@ from tests.threads import (
     scores_of,
     scrambled,
 )
-from ttt_core.files import load_model
 
 seeds = pytest.mark.parametrize("seed", range(8))
 
@@ -51,12 +49,14 @@ def test_stream_equals_batch(model, seed):
         assert score.model == model.weights_for(tree.event)
 
 
-def test_the_fast_path_stays_close_to_the_exact_one(model):
+def test_stream_equals_batch_in_int8(fast_model):
     dice = Random(0)
     posts = list(read(ROOT / "replay/story.jsonl")) + random_posts(dice, 20)
-    exact = {id: model.score_from_scratch(tree) for id, tree in plain_trees(posts).items()}
-    for score in scores_of(stream(load_model(), posts, dice)):
-        assert score.probability == pytest.approx(exact[score.thread_id][score.posts - 1], abs=FAST)
+    afresh = {id: fast_model.score_from_scratch(tree) for id, tree in plain_trees(posts).items()}
+    for score in scores_of(stream(fast_model, posts, dice)):
+        assert score.probability == pytest.approx(
+            afresh[score.thread_id][score.posts - 1], abs=1e-4
+        )
 
 
 @seeds

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from stream.messages import Post
 from tests.chaos import MUST_BE_ZERO, Calm, Trial
 from tests.servers import ROOT, background, is_consumed, messages_of, ttt, variables, wait_for
-from tests.threads import FAST, assert_same
+from tests.threads import assert_same
 
 
 def test_a_short_run_of_chaos(pheme_archive, servers, tmp_path):
@@ -21,7 +21,7 @@ def test_replay_feeds_a_worker(settings, broker, tmp_path):
         ttt("replay", story, "--broker", settings.broker, env=variables(settings))
         wait_for(lambda: is_consumed(broker))
     assert worker.returncode == 0
-    assert_same(messages_of(broker, broker.scores), Calm(story).scores, FAST)
+    assert_same(messages_of(broker, broker.scores), Calm(story).scores)
 
 
 def test_live_threads_run_on_the_wall_clock_and_outlast_redis(

@@ -15,7 +15,6 @@ from torch.nn.functional import cross_entropy
 
 from ttt_core.cache import cache_folder, replacing
 from ttt_core.config import Card, PaperConfig, Weights
-from ttt_core.encoder import has_bfloat16
 from ttt_core.paper.network import PaperNetwork, Thread
 from ttt_core.paper.words import Words
 from ttt_core.steps import Tree
@@ -92,7 +91,7 @@ def fit_paper(
     job = repr((config, recipe, words.config, threads, labels.tolist()))
     file = cache_folder() / "training" / f"{hashlib.sha256(job.encode()).hexdigest()}.safetensors"
     batches, saved_at = list(_batches(threads, recipe)), time.monotonic()
-    halve = config.width >= 256 and has_bfloat16(words.device)  # narrow layers gain nothing
+    halve = config.width >= 256 and _has_bfloat16(words.device)  # narrow layers gain nothing
     for step in range(_resume(file, network, optimiser), len(batches)):
         torch.manual_seed(recipe.seed + step)
         with torch.autocast(words.device.type, torch.bfloat16, enabled=halve):
@@ -105,6 +104,13 @@ def fit_paper(
             saved_at = time.monotonic()
         on_progress(step + 1, len(batches))
     return network.eval()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than full precision."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _batches(threads: Sequence[Thread], recipe: PaperRecipe) -> Iterator[list[int]]:

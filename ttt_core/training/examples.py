@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -89,11 +88,9 @@ def read_examples(
 def _cached(reader: Reader, read: Callable[[Sequence[str]], Tensor], texts: list[str]) -> Tensor:
     config = reader.config
     encoders = config.source_encoders if read == reader.sources else config.reply_encoders
-    # A folder has no revision, so its files' sizes and dates stand in for one.
-    files = [file for e in encoders for file in sorted(Path(e.name).glob("*"))]
-    stamps = [(file.stat().st_size, file.stat().st_mtime) for file in files]
+    identities = [encoder.identity() for encoder in encoders]
     cues = None if read == reader.sources else config.cues
-    recipe = repr((encoders, stamps, cues, config.max_tokens, list(map(clean, texts))))
+    recipe = repr((identities, cues, config.max_tokens, list(map(clean, texts))))
     path = cache_folder() / "vectors" / f"{hashlib.sha256(recipe.encode()).hexdigest()}.safetensors"
     with suppress(OSError, safetensors.SafetensorError):
         return safetensors.torch.load_file(path)["vectors"].to(reader.device)

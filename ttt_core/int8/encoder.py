@@ -1,0 +1,64 @@
+"""Reads texts in int8, a batch to a core, while Python goes on with other work."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Encoding, Tokenizer
+from torch import Tensor
+
+from ttt_core.config import Encoder
+from ttt_core.int8.files import open_session
+
+BATCH_TOKENS = 320
+MAX_BEGUN = 20_000
+# Rounding magnifies the least difference, so a text is padded by its own length and no other's.
+PAD_TO = 4
+
+
+class Int8Encoder:
+    def __init__(self, spec: Encoder, max_tokens: int) -> None:
+        self.spec = spec
+        self._session = open_session(spec)
+        self.width: int = self._session.get_outputs()[0].shape[1]
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self._tokenizer = Tokenizer.from_str(metadata["tokenizer"])
+        self._tokenizer.enable_truncation(max_tokens)
+        self._tokenizer.enable_padding(pad_id=int(metadata["pad_id"]), pad_to_multiple_of=PAD_TO)
+        self._cores = ThreadPoolExecutor(torch.get_num_threads())
+        # Or Ctrl-C would wait for all that was begun. The public atexit runs too late.
+        threading._register_atexit(self._cores.shutdown, cancel_futures=True)  # type: ignore[attr-defined]
+        self._begun: dict[str, tuple[Future[Any], int]] = {}  # each text's batch, and its row
+
+    def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
+        self.begin(texts)
+        vectors = np.empty((len(texts), self.width), np.float32)
+        for vector, text in zip(vectors, texts, strict=True):
+            batch, row = self._begun[text]
+            vector[:] = batch.result()[0][row]
+        for text in set(texts):
+            del self._begun[text]
+        return torch.from_numpy(vectors)
+
+    def begin(self, texts: Sequence[str]) -> None:
+        """Start on texts that a later call will ask for."""
+        if len(self._begun) > MAX_BEGUN:  # some were never asked for
+            self._begun.clear()
+        by_length: defaultdict[int, list[tuple[str, Encoding]]] = defaultdict(list)
+        for text in {text for text in texts if text not in self._begun}:
+            tokens = self._tokenizer.encode(text)
+            by_length[len(tokens)].append((text, tokens))
+        for length, alike in by_length.items():
+            size = max(1, BATCH_TOKENS // length)
+            for start in range(0, len(alike), size):
+                rows = alike[start : start + size]
+                inputs = {
+                    "ids": np.array([tokens.ids for _, tokens in rows]),
+                    "mask": np.array([tokens.attention_mask for _, tokens in rows]),
+                }
+                batch = self._cores.submit(self._session.run, None, inputs)
+                self._begun.update({text: (batch, row) for row, (text, _) in enumerate(rows)})

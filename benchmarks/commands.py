@@ -5,6 +5,7 @@ python -m benchmarks.commands
 
 import csv
 import json
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from benchmarks.results import save
 from replay.readers import read
 from tests.servers import ROOT, TTT, ttt
 from tests.threads import at
+from ttt_core.cache import cache_folder
 
 STORY = [
     json.loads(line)["text"] for line in (ROOT / "replay/story.jsonl").read_text().splitlines()
@@ -33,6 +35,16 @@ def traffic(posts: int, source_share: float, words: int) -> Iterator[dict[str, A
             thread = dice.choice(sources[-500::10])  # so that most sources get no reply
         text = " ".join(dice.choices(WORDS, k=words))
         yield {"id": str(n), "thread_id": thread, "created_at": at(n).isoformat(), "text": text}
+
+
+def labelled(posts: int, name: str) -> Iterator[dict[str, Any]]:
+    """At random, in three events. Only the time that they take means anything."""
+    dice = Random(name)
+    for row in traffic(posts, 0.05, 20):
+        if row["id"] == row["thread_id"]:
+            label = dice.choice(["rumour", "non-rumour"])
+            row |= {"label": label, "event": f"{name}-{dice.randrange(3)}"}
+        yield row
 
 
 def write_jsonl(path: Path, rows: Any) -> None:
@@ -98,6 +110,9 @@ def main() -> None:
         "long comments": (10_000, 0.02, 300),
     }
     with TemporaryDirectory() as folder:
+        # Training must find no vectors in the cache.
+        Path(folder, "encoders").symlink_to(cache_folder() / "encoders")
+        os.environ["TTT_CACHE"] = folder
         path = Path(folder, "posts")
         for write in (write_jsonl, write_csv, write_x, write_reddit):
             write(path, traffic(50_000, 0.05, 20))
@@ -111,6 +126,11 @@ def main() -> None:
                 "posts": shape[0],
                 "seconds": round(seconds(ttt, "replay", path, "--json"), 1),
             }
+        for posts in (1000, 15_000):
+            write_jsonl(path, labelled(posts, str(posts)))
+            for words in (["train", "--out", f"{folder}/{posts}"], ["evaluate"], ["backtest"]):
+                name = f"seconds to {words[0]}, {posts:,} posts"
+                figures[name] = round(seconds(ttt, *words, path), 1)
     save("commands", figures)
 
 

@@ -1,6 +1,7 @@
 """A million posts through Kafka, two workers and Redis, with expiry on. Does anything grow or slow?
 
-PHEME is played ten times under new ids. All of it is on Kafka at the start, as the worst backlog.
+PHEME is played ten times under new ids. Each round is sent at full speed, so a backlog builds, and
+is drained before the next, or the worker without the Alerter would run ahead and finish early.
 The encoders are cut to one layer to save half an hour, so the scores mean nothing.
 
 python -m benchmarks.soak PATH
@@ -15,30 +16,26 @@ import time
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
+from subprocess import Popen
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.results import save
 from replay.player import Player
 from replay.readers import read
-from stream.cluster import open_cluster
-from stream.messages import Post
+from stream.cluster import Cluster, open_cluster
+from stream.messages import Input, Post
 from stream.settings import Settings
-from tests.servers import Servers, background, wait_for
+from tests.servers import Servers, background, is_consumed, wait_for
 from ttt_core.files import CARD, SHIPPED
 
 ROUNDS = 10
 
 
-def rounds(posts: list[Any]) -> Iterator[Post]:
-    for n in range(ROUNDS):
-        for post in posts:
-            names = {
-                f: f"{n}{getattr(post, f)}" for f in ("id", "thread_id", "parent_id", "author_id")
-            }
-            yield post.model_copy(
-                update={**names, "created_at": post.created_at + timedelta(365 * n)}
-            )
+def in_round(n: int, posts: list[Any]) -> Iterator[Post]:
+    for post in posts:
+        names = {f: f"{n}{getattr(post, f)}" for f in ("id", "thread_id", "parent_id", "author_id")}
+        yield post.model_copy(update={**names, "created_at": post.created_at + timedelta(365 * n)})
 
 
 def megabytes(pid: int) -> int:
@@ -53,47 +50,46 @@ def shallow_model(folder: Path) -> Path:
     return folder
 
 
+def play_round(
+    cluster: Cluster, batches: Iterator[list[Input]], posts: int, workers: list[Popen[bytes]]
+) -> dict[str, int]:
+    began, sent, samples = time.monotonic(), 0, []
+    while (is_sending := sent < posts) or not is_consumed(cluster.broker):
+        if is_sending:
+            cluster.broker.send(batch := next(batches))
+            sent += len(batch)
+        else:
+            time.sleep(0.5)
+        assert all(worker.poll() is None for worker in workers)
+        redis: Any = cluster.client.info("memory")
+        samples.append((max(megabytes(w.pid) for w in workers), redis["used_memory"] >> 20))
+    return {
+        "posts": sent,
+        "posts_per_second": round(sent / (time.monotonic() - began)),
+        "worker_peak_mb": max(worker for worker, _ in samples),
+        "redis_peak_mb": max(redis for _, redis in samples),
+    }
+
+
 def main(data: Path) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     posts, figures = list(read(data)), []
+    batches = iter(Player(post for n in range(ROUNDS) for post in in_round(n, posts)))
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
         settings = Settings(
             broker=servers.broker, redis=servers.redis, model=shallow_model(folder / "model")
         )
-        with open_cluster(settings) as cluster:
-            for batch in Player(rounds(posts)):
-                cluster.broker.send(batch)
-            logs = [folder / "one.log", folder / "two.log"]
-            with (
-                background(settings, logs[0], "worker") as one,
-                background(settings, logs[1], "worker") as two,
-            ):
-                wait_for(lambda: all("detector: working on" in log.read_text() for log in logs))
-                done = 0
-                for n in range(1, ROUNDS + 1):
-                    began, start, samples = time.monotonic(), done, []
-                    while done < n * len(posts):
-                        time.sleep(0.5)
-                        assert one.poll() is two.poll() is None, [log.read_text() for log in logs]
-                        shards = (f"detector:{p}" for p in range(settings.partitions))
-                        done = sum(cluster.store(shard).checkpoint().offset for shard in shards)
-                        redis: Any = cluster.client.info("memory")
-                        samples.append(
-                            (
-                                max(megabytes(one.pid), megabytes(two.pid)),
-                                redis["used_memory"] >> 20,
-                            )
-                        )
-                    figures.append(
-                        {
-                            "posts": done,
-                            "posts_per_second": round((done - start) / (time.monotonic() - began)),
-                            "alerter_lag": cluster.lag("alerter", cluster.broker.scores),
-                            "worker_peak_mb": max(worker for worker, _ in samples),
-                            "redis_peak_mb": max(redis for _, redis in samples),
-                        }
-                    )
-                    print(figures[-1], flush=True)
+        logs = [folder / "one.log", folder / "two.log"]
+        with (
+            open_cluster(settings) as cluster,
+            background(settings, logs[0], "worker") as one,
+            background(settings, logs[1], "worker") as two,
+        ):
+            wait_for(lambda: all("detector: working on" in log.read_text() for log in logs))
+            for n in range(1, ROUNDS + 1):
+                due = n * len(posts) - sum(done["posts"] for done in figures)
+                figures.append(play_round(cluster, batches, due, [one, two]))
+                print(figures[-1], flush=True)
     save("soak", {"rounds": figures})
 
 

@@ -40,7 +40,7 @@ def main(data: Path) -> None:
             measure_idle_faust, Settings(namespace="idle", **places), posts
         )
         figures["through_kafka"] = measure_worker(
-            Settings(**places), posts, everything, folder / "log"
+            Settings(**places), posts, everything[-2000:], folder / "log"
         )
     ours = figures["embedded"]["posts_per_second"]
     ratios = {name: round(ours / found["posts_per_second"], 1) for name, found in figures.items()}

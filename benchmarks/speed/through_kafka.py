@@ -81,15 +81,15 @@ def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
 
 
 def measure_worker(
-    settings: Settings, posts: list[Post], live: list[Post], log: Path
+    settings: Settings, posts: list[Post], warm_up: list[Post], log: Path
 ) -> dict[str, Any]:
     with open_cluster(settings) as cluster, background(settings, log, "worker") as worker:
         wait_for(lambda: "alerter: working on" in log.read_text())
-        _throughput(cluster, _renamed(live[-2000:], "warm"))  # the broker's Java is slow at first
+        _throughput(cluster, _renamed(warm_up, "warm"))  # the broker's Java is slow at first
         memory: Any = cluster.client.info("memory")
         rate = _throughput(cluster, posts)
         grown = cluster.client.info("memory")["used_memory"] - memory["used_memory"]  # type: ignore[index]
-        latencies = _latencies(cluster, _renamed(live, "live"), rate / 2)
+        latencies = _latencies(cluster, _renamed(posts, "live"), rate / 2)
         return {
             "posts_per_second": round(rate),
             "median_ms_at_half_load": round(np.median(latencies)),
@@ -114,6 +114,6 @@ def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
         nothing: Any = SimpleNamespace(
             name="idle", is_urgent=False, topic=cluster.broker.posts, process=process
         )
-        nothing.keep_time = nothing.is_rescanning = lambda *_: []
+        nothing.read_ahead = nothing.keep_time = nothing.is_rescanning = lambda *_: []
         Worker([nothing], cluster.broker, cluster.store).run()
     return {"posts_per_second": round(sum(n for _, n in times[1:]) / (times[-1][0] - times[0][0]))}

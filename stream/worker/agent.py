@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import aiokafka
@@ -135,6 +136,8 @@ class _Agent:
                 batches[message.partition].append(
                     Record(message.offset, message.key, message.value or b"", message.timestamp)
                 )
+            if len(batches) > 1:
+                await self._insist(partial(self._stage.read_ahead, chain(*batches.values())))
             for number, records in batches.items():
                 await self._insist(partial(self._partition(number).apply, records))
             for event in events:

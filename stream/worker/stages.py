@@ -1,7 +1,8 @@
 """The Detector and the Alerter as Kafka sees them: records in, addressed messages out."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Protocol, get_args
 
@@ -40,6 +41,9 @@ class Stage(Protocol):
     def process(
         self, partition: int, records: Sequence[Record], transaction: Transaction
     ) -> list[Outgoing]: ...
+
+    def read_ahead(self, records: Iterable[Record]) -> None:
+        """A hint that these will soon be processed, each with its partition."""
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         """What the passing of wall time gives cause to send."""
@@ -84,6 +88,13 @@ class DetectorStage:
 
         findings = self._detector.process(messages, transaction, refuse)
         return outgoing + [_addressed(finding, self._broker.scores) for finding in findings]
+
+    def read_ahead(self, records: Iterable[Record]) -> None:
+        messages = []
+        for record in records:
+            with suppress(InvalidMessage):
+                messages.append(decode(record.value, INPUTS))
+        self._detector.read_ahead(messages)
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         # The tick goes through Kafka, so that it queues behind the posts that came before it.
@@ -136,6 +147,9 @@ class AlerterStage:
         outputs += self._alerter.process(new, transaction)
         topics = {"score": self._broker.risks, "alert": self._broker.alerts}
         return outgoing + [_addressed(output, topics[output.type]) for output in outputs]
+
+    def read_ahead(self, records: Iterable[Record]) -> None:
+        pass
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         return []

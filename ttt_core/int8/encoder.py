@@ -1,9 +1,12 @@
 """Reads texts in int8, a batch to a core, while Python goes on with other work."""
 
+import os
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,20 @@ MAX_BEGUN = 20_000
 PAD_TO = 4
 
 
+@cache
+def _cores() -> ThreadPoolExecutor:
+    pool = ThreadPoolExecutor(torch.get_num_threads(), initializer=_give_way)
+    # Or Ctrl-C would wait for all that was begun. The public atexit runs too late.
+    threading._register_atexit(pool.shutdown, cancel_futures=True)  # type: ignore[attr-defined]
+    return pool
+
+
+def _give_way() -> None:
+    """Or each of the stages' trips to Redis would wait behind a batch for a core."""
+    if sys.platform == "linux":  # elsewhere it would slow the whole process
+        os.nice(10)
+
+
 class Int8Encoder:
     def __init__(self, spec: Encoder, max_tokens: int) -> None:
         self.spec = spec
@@ -29,9 +46,6 @@ class Int8Encoder:
         self._tokenizer = Tokenizer.from_str(metadata["tokenizer"])
         self._tokenizer.enable_truncation(max_tokens)
         self._tokenizer.enable_padding(pad_id=int(metadata["pad_id"]), pad_to_multiple_of=PAD_TO)
-        self._cores = ThreadPoolExecutor(torch.get_num_threads())
-        # Or Ctrl-C would wait for all that was begun. The public atexit runs too late.
-        threading._register_atexit(self._cores.shutdown, cancel_futures=True)  # type: ignore[attr-defined]
         self._begun: dict[str, tuple[Future[Any], int]] = {}  # each text's batch, and its row
 
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
@@ -60,5 +74,5 @@ class Int8Encoder:
                     "ids": np.array([tokens.ids for _, tokens in rows]),
                     "mask": np.array([tokens.attention_mask for _, tokens in rows]),
                 }
-                batch = self._cores.submit(self._session.run, None, inputs)
+                batch = _cores().submit(self._session.run, None, inputs)
                 self._begun.update({text: (batch, row) for row, (text, _) in enumerate(rows)})

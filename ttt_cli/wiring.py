@@ -58,7 +58,9 @@ def require_labels(recording: Recording) -> None:
 
 
 def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
-    with display.progress("Loading the model (the first run downloads its encoders)", quiet):
+    with display.progress(
+        "Loading the model (the first run fetches and converts its encoders)", quiet
+    ):
         gc.disable()
         from ttt_core.files import load_model
 

@@ -18,7 +18,7 @@ class CausalModel(Model[Network]):
         self.reader = reader
 
     def read_ahead(self, sources: Sequence[str]) -> None:
-        self.reader.begin_sources(sources)
+        self.reader.read_ahead(sources)
 
     def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
         return context_of(start, [post.parent for post in posts], self.k)

@@ -43,7 +43,7 @@ class PretrainedEncoder:
             vectors[rows] = mean_state(self._model, padded, mask)
         return vectors[[row_of[text] for text in texts]]
 
-    def begin(self, texts: Sequence[str]) -> None:
+    def read_ahead(self, texts: Sequence[str]) -> None:
         """torch already gives a call every core."""
 
 

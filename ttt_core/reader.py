@@ -17,7 +17,7 @@ class TextEncoder(Protocol):
 
     def __call__(self, texts: Sequence[str]) -> Tensor: ...  # [N, width]
 
-    def begin(self, texts: Sequence[str]) -> None: ...
+    def read_ahead(self, texts: Sequence[str]) -> None: ...
 
 
 def _open(spec: Encoder, max_tokens: int, device: torch.device, exact: bool) -> TextEncoder:
@@ -50,14 +50,13 @@ class Reader:
             }
         )
 
-    def begin_sources(self, texts: Sequence[str]) -> list[str]:
-        cleaned = [clean(text) for text in texts]
+    def read_ahead(self, sources: Sequence[str]) -> None:
+        cleaned = [clean(text) for text in sources]
         for encoder in self._strong:
-            encoder.begin(cleaned)
-        return cleaned
+            encoder.read_ahead(cleaned)
 
     def sources(self, texts: Sequence[str]) -> Tensor:  # [N, source_width]
-        cleaned = self.begin_sources(texts)
+        cleaned = [clean(text) for text in texts]
         return torch.cat([encoder(cleaned) for encoder in self._strong], dim=1)
 
     def posts(self, texts: Sequence[str]) -> Tensor:  # [N, post_width]

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -18,9 +18,10 @@ from ttt_core.config import Encoder
 from ttt_core.int8.files import open_session
 
 BATCH_TOKENS = 320
-MAX_BEGUN = 20_000
 # Rounding magnifies the least difference, so a text is padded by its own length and no other's.
 PAD_TO = 4
+
+Begun = dict[str, tuple[Future[Any], int]]  # each text's batch, and its row
 
 
 @cache
@@ -46,26 +47,31 @@ class Int8Encoder:
         self._tokenizer = Tokenizer.from_str(metadata["tokenizer"])
         self._tokenizer.enable_truncation(max_tokens)
         self._tokenizer.enable_padding(pad_id=int(metadata["pad_id"]), pad_to_multiple_of=PAD_TO)
-        self._begun: dict[str, tuple[Future[Any], int]] = {}  # each text's batch, and its row
+        self._older: Begun = {}
+        self._newer: Begun = {}
 
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
-        self.begin(texts)
+        distinct = dict.fromkeys(texts)
+        begun = {t: self._older.pop(t, None) or self._newer.pop(t, None) for t in distinct}
+        places = {text: place for text, place in begun.items() if place}
+        places |= self._begin([text for text in distinct if text not in places])
         vectors = np.empty((len(texts), self.width), np.float32)
-        for vector, text in zip(vectors, texts, strict=True):
-            batch, row = self._begun[text]
+        for vector, (batch, row) in zip(vectors, map(places.__getitem__, texts), strict=True):
             vector[:] = batch.result()[0][row]
-        for text in set(texts):
-            del self._begun[text]
         return torch.from_numpy(vectors)
 
-    def begin(self, texts: Sequence[str]) -> None:
-        """Start on texts that a later call will ask for."""
-        if len(self._begun) > MAX_BEGUN:  # some were never asked for
-            self._begun.clear()
+    def read_ahead(self, texts: Sequence[str]) -> None:
+        """Only two hints are kept, or repeated posts would queue up work that nobody wants."""
+        for batch, _ in self._older.values():
+            batch.cancel()
+        self._older, self._newer = self._newer, self._begin(dict.fromkeys(texts))
+
+    def _begin(self, texts: Iterable[str]) -> Begun:
         by_length: defaultdict[int, list[tuple[str, Encoding]]] = defaultdict(list)
-        for text in {text for text in texts if text not in self._begun}:
+        for text in texts:
             tokens = self._tokenizer.encode(text)
             by_length[len(tokens)].append((text, tokens))
+        begun: Begun = {}
         for length, alike in by_length.items():
             size = max(1, BATCH_TOKENS // length)
             for start in range(0, len(alike), size):
@@ -75,4 +81,5 @@ class Int8Encoder:
                     "mask": np.array([tokens.attention_mask for _, tokens in rows]),
                 }
                 batch = _cores().submit(self._session.run, None, inputs)
-                self._begun.update({text: (batch, row) for row, (text, _) in enumerate(rows)})
+                begun |= {text: (batch, row) for row, (text, _) in enumerate(rows)}
+        return begun

@@ -1,7 +1,5 @@
 """Reads texts in int8, a batch to a core, while Python goes on with other work."""
 
-import os
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,16 +24,10 @@ Begun = dict[str, tuple[Future[Any], int]]  # each text's batch, and its row
 
 @cache
 def _cores() -> ThreadPoolExecutor:
-    pool = ThreadPoolExecutor(torch.get_num_threads(), initializer=_give_way)
+    pool = ThreadPoolExecutor(torch.get_num_threads())
     # Or Ctrl-C would wait for all that was begun. The public atexit runs too late.
     threading._register_atexit(pool.shutdown, cancel_futures=True)  # type: ignore[attr-defined]
     return pool
-
-
-def _give_way() -> None:
-    """Or each of the stages' trips to Redis would wait behind a batch for a core."""
-    if sys.platform == "linux":  # elsewhere it would slow the whole process
-        os.nice(10)
 
 
 class Int8Encoder:

@@ -69,7 +69,7 @@ class Detector:
                 for post in messages
                 if isinstance(post, Post)
                 and post.is_source
-                and (watchlist.watches_everything or watchlist.matches(post.text, post.author_id))
+                and watchlist.matches(post.text, post.author_id)
             ]
         )
 

@@ -2,15 +2,12 @@
 
 PHEME is played ten times under new ids. Each round is sent at full speed, so a backlog builds, and
 is drained before the next, or the worker without the Alerter would run ahead and finish early.
-The encoders are cut to one layer to save half an hour, so the scores mean nothing.
 
 python -m benchmarks.soak PATH
 """
 
-import json
 import os
 import re
-import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -27,7 +24,6 @@ from stream.cluster import Cluster, open_cluster
 from stream.messages import Input, Post
 from stream.settings import Settings
 from tests.servers import Servers, background, is_consumed, wait_for
-from ttt_core.files import CARD, SHIPPED
 
 ROUNDS = 10
 
@@ -40,14 +36,6 @@ def in_round(n: int, posts: list[Any]) -> Iterator[Post]:
 
 def megabytes(pid: int) -> int:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
-
-
-def shallow_model(folder: Path) -> Path:
-    card = json.loads((shutil.copytree(SHIPPED, folder) / CARD).read_text())
-    for encoder in card["reader"]["source_encoders"]:
-        encoder["layers"] = 1
-    (folder / CARD).write_text(json.dumps(card))
-    return folder
 
 
 def play_round(
@@ -76,9 +64,7 @@ def main(data: Path) -> None:
     posts, figures = list(read(data)), []
     batches = iter(Player(post for n in range(ROUNDS) for post in in_round(n, posts)))
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
-        settings = Settings(
-            broker=servers.broker, redis=servers.redis, model=shallow_model(folder / "model")
-        )
+        settings = Settings(broker=servers.broker, redis=servers.redis)
         logs = [folder / "one.log", folder / "two.log"]
         with (
             open_cluster(settings) as cluster,

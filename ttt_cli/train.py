@@ -18,8 +18,8 @@ def _encoder_option(flag: str, reads: str) -> Any:
     return Option(
         flag,
         metavar="NAME:LAYERS",
-        help=f"A Hugging Face model or a folder to read {reads} with, and how many of its layers. "
-        "May be repeated.",
+        help=f"A Hugging Face model or a folder to read {reads} with, and the layers whose states "
+        "to use, such as 5 or 7,11. May be repeated.",
     )
 
 
@@ -134,7 +134,8 @@ def _network_config(preset: str | None, k: int, width: int | None) -> "NetworkCo
 def _parse_encoder(spec: str) -> "Encoder":
     from ttt_core.config import Encoder
 
-    name, _, layers = spec.rpartition(":")
-    if not name or not layers.isdecimal():
-        raise BadParameter(f"write the encoder {spec!r} as NAME:LAYERS")
-    return Encoder(name=name, layers=int(layers))
+    name, _, listed = spec.rpartition(":")
+    layers = [layer.strip() for layer in listed.split(",")]
+    if not name or not all(map(str.isdecimal, layers)):
+        raise BadParameter(f"write the encoder {spec!r} as NAME:LAYERS, such as NAME:7,11")
+    return Encoder(name=name, layers=tuple(map(int, layers)))

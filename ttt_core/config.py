@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 LIVE_WEIGHTS = "live"
 
@@ -13,10 +13,10 @@ class Strict(BaseModel):
 
 
 class Encoder(Strict):
-    """A frozen pretrained encoder, cut after `layers`. With none, its embedding table reads."""
+    """A frozen pretrained encoder. Its vector is the mean state after each of `layers`."""
 
     name: str  # on Hugging Face, or a folder
-    layers: int = Field(ge=0)
+    layers: tuple[NonNegativeInt, ...] = Field(min_length=1)  # 0 is the embedding table
     revision: str | None = None
 
     def identity(self) -> str:
@@ -27,11 +27,7 @@ class Encoder(Strict):
 
 class ReaderConfig(Strict):
     source_encoders: tuple[Encoder, ...] = Field(
-        (
-            Encoder(name="FacebookAI/roberta-base", layers=10),
-            Encoder(name="sentence-transformers/all-MiniLM-L6-v2", layers=5),
-        ),
-        min_length=1,
+        (Encoder(name="intfloat/e5-small-v2", layers=(7, 11)),), min_length=1
     )
     reply_encoders: tuple[Encoder, ...] = ()
     max_tokens: int = Field(96, ge=8, le=512)

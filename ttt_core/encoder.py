@@ -24,7 +24,7 @@ class PretrainedEncoder:
             _use_onednn(self._model)
         self._max_tokens = max_tokens
         self._device = device
-        self.width: int = self._model.config.hidden_size
+        self.width: int = self._model.config.hidden_size * len(spec.layers)
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
@@ -40,15 +40,18 @@ class PretrainedEncoder:
             ).to(self._device)
             lengths = torch.tensor([[len(ids[row])] for row in rows], device=self._device)
             mask = torch.arange(padded.shape[1], device=self._device) < lengths  # [B, S]
-            vectors[rows] = mean_state(self._model, padded, mask)
+            vectors[rows] = mean_states(self._model, self.spec.layers, padded, mask)
         return vectors[[row_of[text] for text in texts]]
 
     def read_ahead(self, texts: Sequence[str]) -> None:
         """torch already gives a call every core."""
 
 
-def mean_state(model: nn.Module, ids: Tensor, mask: Tensor) -> Tensor:  # [B, S] -> [B, width]
-    states: Tensor = model(input_ids=ids, attention_mask=mask).last_hidden_state
+def mean_states(model: nn.Module, layers: Sequence[int], ids: Tensor, mask: Tensor) -> Tensor:
+    """ids [B, S], mask [B, S] -> [B, width]"""
+    output = model(input_ids=ids, attention_mask=mask, output_hidden_states=True)
+    after = [*output.hidden_states[:-1], output.last_hidden_state]  # a bare table lists none
+    states = torch.cat([after[layer] for layer in layers], dim=2)
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
@@ -70,9 +73,9 @@ def load_pretrained(spec: Encoder) -> tuple[Any, Any, Encoder]:
     options = {"revision": spec.revision, "trust_remote_code": False}
     try:
         config = AutoConfig.from_pretrained(spec.name, **options)
-        if spec.layers > config.num_hidden_layers:
+        if max(spec.layers) > config.num_hidden_layers:
             raise TttError(f"{spec.name} has {config.num_hidden_layers} layers. Ask for no more.")
-        config.num_hidden_layers = spec.layers
+        config.num_hidden_layers = max(spec.layers)
         model = AutoModel.from_pretrained(
             spec.name, config=config, use_safetensors=True, dtype=torch.float32, **options
         )

@@ -41,7 +41,7 @@ class Reader:
             [_open(spec, config.max_tokens, device, exact) for spec in specs]
             for specs in (config.source_encoders, config.reply_encoders)
         )
-        self.source_width = sum(encoder.width for encoder in self._strong)
+        self.source_width = self._cues.width + sum(encoder.width for encoder in self._strong)
         self.post_width = self._cues.width + sum(encoder.width for encoder in self._cheap)
         self.config = config.model_copy(
             update={
@@ -56,10 +56,12 @@ class Reader:
             encoder.read_ahead(cleaned)
 
     def sources(self, texts: Sequence[str]) -> Tensor:  # [N, source_width]
-        cleaned = [clean(text) for text in texts]
-        return torch.cat([encoder(cleaned) for encoder in self._strong], dim=1)
+        return self._read(texts, self._strong)
 
     def posts(self, texts: Sequence[str]) -> Tensor:  # [N, post_width]
+        return self._read(texts, self._cheap)
+
+    def _read(self, texts: Sequence[str], encoders: Sequence[TextEncoder]) -> Tensor:
         cleaned = [clean(text) for text in texts]
         cues = torch.from_numpy(self._cues(cleaned)).to(self.device)
-        return torch.cat([cues, *(encoder(cleaned) for encoder in self._cheap)], dim=1)
+        return torch.cat([cues, *(encoder(cleaned) for encoder in encoders)], dim=1)

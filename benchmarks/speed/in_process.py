@@ -77,7 +77,7 @@ def paper_afresh() -> Job:
 
 
 def bert_on_joined_text() -> Job:
-    bert = PretrainedEncoder(Encoder(name=BERT.source_encoders[0].name, layers=12), 512, CPU)
+    bert = PretrainedEncoder(Encoder(name=BERT.source_encoders[0].name, layers=(12,)), 512, CPU)
 
     def job(posts: list[Post]) -> None:
         whole = trees(Recording(posts))

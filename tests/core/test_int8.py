@@ -15,7 +15,7 @@ from ttt_core.encoder import PretrainedEncoder
 from ttt_core.errors import TttError
 from ttt_core.int8.encoder import Int8Encoder
 
-TINY = Encoder(name="sentence-transformers/all-MiniLM-L6-v2", layers=1)
+TINY = Encoder(name="sentence-transformers/all-MiniLM-L6-v2", layers=(1,))
 ODD = ["", "a <pad> in the text", "long " * 5000, "🔥" * 40, "橋が落ちた"]
 
 
@@ -63,7 +63,7 @@ def test_a_warm_start_loads_no_transformers_and_leaves_no_telemetry(fast_model, 
 
 def test_a_damaged_file_in_the_cache_is_derived_again(tmp_path, monkeypatch):
     monkeypatch.setenv("TTT_CACHE", str(tmp_path))
-    table = TINY.model_copy(update={"layers": 0})
+    table = TINY.model_copy(update={"layers": (0,)})
     Int8Encoder(table, 32)
     [file] = tmp_path.rglob("*.onnx")
     file.write_bytes(file.read_bytes()[:1000])
@@ -73,7 +73,7 @@ def test_a_damaged_file_in_the_cache_is_derived_again(tmp_path, monkeypatch):
 
 def test_an_encoder_that_cannot_be_loaded_is_explained(tmp_path):
     with pytest.raises(TttError, match=r"^Cannot load the encoder .* safetensors weights\.$"):
-        Int8Encoder(Encoder(name=str(tmp_path), layers=1), 32)
+        Int8Encoder(Encoder(name=str(tmp_path), layers=(1,)), 32)
 
 
 def test_a_cache_that_cannot_be_written_is_explained(tmp_path, monkeypatch):

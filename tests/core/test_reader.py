@@ -36,15 +36,16 @@ def test_a_vector_does_not_depend_on_its_batch(model):
     assert torch.allclose(model.reader.sources(texts), alone, atol=1e-4)
 
 
-@pytest.mark.parametrize("layers", [0, 2])
-def test_an_encoder_in_a_folder_gives_the_mean_of_that_layer(layers, tmp_path):
+@pytest.mark.parametrize("layers", [(0,), (2,), (0, 3), (4, 1)])
+def test_an_encoder_in_a_folder_gives_the_means_of_those_layers(layers, tmp_path):
     tokenizer, whole = AutoTokenizer.from_pretrained(SMALL), AutoModel.from_pretrained(SMALL)
     tokenizer.save_pretrained(tmp_path)
     whole.save_pretrained(tmp_path)
     states = whole(**tokenizer("a ferry", return_tensors="pt"), output_hidden_states=True)
 
     encoder = PretrainedEncoder(Encoder(name=str(tmp_path), layers=layers), 32, CPU)
-    assert torch.allclose(encoder(["a ferry"]), states.hidden_states[layers].mean(1), atol=1e-4)
+    expected = torch.cat([states.hidden_states[layer].mean(1) for layer in layers], dim=1)
+    assert torch.allclose(encoder(["a ferry"]), expected, atol=1e-4)
 
 
 def test_pickled_encoder_weights_are_refused(tmp_path):
@@ -53,4 +54,4 @@ def test_pickled_encoder_weights_are_refused(tmp_path):
     AutoTokenizer.from_pretrained(SMALL).save_pretrained(tmp_path)
     torch.save(whole.state_dict(), tmp_path / "pytorch_model.bin")
     with pytest.raises(TttError, match="safetensors"):
-        PretrainedEncoder(Encoder(name=str(tmp_path), layers=1), 32, CPU)
+        PretrainedEncoder(Encoder(name=str(tmp_path), layers=(1,)), 32, CPU)

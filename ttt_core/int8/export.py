@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ttt_core.config import Encoder
-from ttt_core.encoder import load_pretrained, mean_state
+from ttt_core.encoder import load_pretrained, mean_states
 from ttt_core.errors import TttError
 from ttt_core.int8.files import REFUSED
 
@@ -79,19 +79,20 @@ class _Int8Linear(nn.Module):
 
 
 class _Pooled(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, layers: tuple[int, ...]) -> None:
         super().__init__()
         self.model = model
+        self.layers = layers
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return mean_state(self.model, ids, mask)
+        return mean_states(self.model, self.layers, ids, mask)
 
 
 @torch.no_grad()
 def export(spec: Encoder, file: Path) -> None:
     tokenizer, model, _ = load_pretrained(spec)
     model.set_attn_implementation("eager")
-    pooled = _Pooled(model).eval()
+    pooled = _Pooled(model, spec.layers).eval()
     for name, inputs in _inputs_of_linears(pooled, tokenizer).items():
         linear: Any = pooled.get_submodule(name)
         pooled.set_submodule(name, _Int8Linear(linear, torch.cat(inputs)))

@@ -12,7 +12,7 @@ from ttt_core.encoder import load_pretrained
 from ttt_core.text import clean
 
 BERT = ReaderConfig(
-    source_encoders=(Encoder(name="google-bert/bert-base-uncased", layers=0),), cues={}
+    source_encoders=(Encoder(name="google-bert/bert-base-uncased", layers=(0,)),), cues={}
 )
 
 

@@ -89,8 +89,7 @@ def _cached(reader: Reader, read: Callable[[Sequence[str]], Tensor], texts: list
     config = reader.config
     encoders = config.source_encoders if read == reader.sources else config.reply_encoders
     identities = [encoder.identity() for encoder in encoders]
-    cues = None if read == reader.sources else config.cues
-    recipe = repr((identities, cues, config.max_tokens, list(map(clean, texts))))
+    recipe = repr((identities, config.cues, config.max_tokens, list(map(clean, texts))))
     path = cache_folder() / "vectors" / f"{hashlib.sha256(recipe.encode()).hexdigest()}.safetensors"
     with suppress(OSError, safetensors.SafetensorError):
         return safetensors.torch.load_file(path)["vectors"].to(reader.device)

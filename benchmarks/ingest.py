@@ -54,7 +54,7 @@ def main(data: Path) -> None:
                     )
 
             def is_through() -> bool:
-                [cursor] = cluster.store("").read([("ingest", "cursor")])
+                [cursor] = cluster.store.read([("ingest", "cursor")])
                 return bool(cursor) and msgpack.decode(cursor)["position"][1] == len(bluesky.events)
 
             with background(settings, folder / "first", "ingest", "bluesky") as doomed:

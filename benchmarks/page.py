@@ -42,7 +42,7 @@ def fill(settings: Settings) -> dict[str, float]:
     sources = [post(f"t{n}", f"t{n}", text=dice.choice(texts)) for n in range(THREADS)]
     replies = [post(f"r{n}", "t0", "t0", text=dice.choice(texts)) for n in range(REPLIES)]
     with open_cluster(settings) as cluster:
-        pipeline = Pipeline(*build_stages(settings), cluster.store("fill"))
+        pipeline = Pipeline(*build_stages(settings), cluster.store)
         for start in range(0, THREADS, 5000):
             pipeline.process(sources[start : start + 5000])
         growing = sum(

@@ -59,7 +59,7 @@ def main() -> None:
     detector, alerter = build_stages(Settings())
     with TemporaryDirectory() as folder, Servers(folder, "redis") as servers:
         client = redis.Redis.from_url(servers.redis)
-        pipeline = Pipeline(detector, alerter, RedisStore(client, "bench", "0"))
+        pipeline = Pipeline(detector, alerter, RedisStore(client, "bench"))
         shapes = ("star", "chain", "random")
         figures = {s: measure(pipeline, client, thread(s), detector.model.k) for s in shapes}
     save("step_cost", figures)

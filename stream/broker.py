@@ -33,6 +33,10 @@ class Record(NamedTuple):
     value: bytes
     time: float
 
+    @classmethod
+    def of(cls, fetched: Any) -> "Record":
+        return cls(fetched.offset, fetched.key, fetched.value or b"", fetched.timestamp / 1000)
+
 
 @dataclass(frozen=True)
 class Topic:
@@ -102,14 +106,14 @@ class Broker:
             receipt.get()
         return len(receipts)
 
-    def committed(self, topic: Topic, partition: int) -> int:
-        """An offset up to which the workers have acknowledged."""
-        wanted = TopicPartition(topic.name, partition)
+    def committed(self, topic: Topic) -> list[int]:
+        """For each partition, an offset up to which the workers have acknowledged."""
+        wanted = [TopicPartition(topic.name, p) for p in range(topic.partitions)]
         try:
-            found = self._admin.list_group_offsets({self.group: [wanted]})[self.group]
+            found = self._admin.list_group_offsets({self.group: wanted})[self.group]
         except CoordinatorNotAvailableError:  # as on a cluster that no group has used yet
-            return 0
-        return max(0, int(found[wanted].offset)) if wanted in found else 0
+            found = {}
+        return [max(0, int(found[p].offset)) if p in found else 0 for p in wanted]
 
     def ends(self, topic: Topic) -> list[int]:
         """For each partition, the offset that its next message will get."""
@@ -127,7 +131,7 @@ class Broker:
             consumer.seek(wanted, start)
             while True:
                 records = consumer.poll(timeout_ms=200).get(wanted, [])
-                yield [_record(record) for record in records], consumer.position(wanted) or start
+                yield list(map(Record.of, records)), consumer.position(wanted) or start
 
     def read(self, topic: Topic, partition: int, start: int, stop: int) -> Iterator[list[Record]]:
         """Whatever Kafka still has of the offsets from `start` up to `stop`."""
@@ -153,7 +157,7 @@ class Broker:
             offsets = consumer.beginning_offsets if from_start else consumer.end_offsets
             for partition, offset in offsets(wanted).items():
                 consumer.seek(partition, offset)
-            yield map(_record, consumer)
+            yield map(Record.of, consumer)
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
@@ -182,7 +186,3 @@ class Broker:
             self._admin.wait_for_topics([name])
         [found] = self._admin.describe_topics([name])
         return Topic(name, str(found["topic_id"]), len(found["partitions"]))
-
-
-def _record(record: Any) -> Record:
-    return Record(record.offset, record.key, record.value or b"", record.timestamp / 1000)

@@ -12,6 +12,7 @@ from stream.metrics import LAG, UNDELIVERED
 from stream.settings import Settings
 from stream.sinks.queue import order_of
 from stream.stores.redis_store import RedisStore, connect
+from stream.stores.store import shard_of
 
 
 @dataclass
@@ -21,12 +22,13 @@ class Cluster:
     desk: KafkaDesk
     client: redis.Redis
 
-    def store(self, shard: str) -> RedisStore:
-        return RedisStore(self.client, self.settings.namespace, shard)
+    @property
+    def store(self) -> RedisStore:
+        return RedisStore(self.client, self.settings.namespace)
 
     def lag(self, stage: str, topic: Topic) -> int:
         ends = self.broker.ends(topic)
-        applied = (self.store(f"{stage}:{number}").checkpoint() for number in range(len(ends)))
+        applied = self.store.checkpoints([shard_of(stage, n) for n in range(len(ends))]).values()
         return max(0, sum(ends) - sum(c.offset for c in applied if c.topic_id == topic.id))
 
     def measure(self) -> None:
@@ -34,7 +36,7 @@ class Cluster:
         for stage, topic in {"detector": self.broker.posts, "alerter": self.broker.scores}.items():
             LAG.labels(stage).set(self.lag(stage, topic))
         for sink in self.settings.sinks:
-            UNDELIVERED.labels(sink).set(self.store("").size(order_of(sink)))
+            UNDELIVERED.labels(sink).set(self.store.size(order_of(sink)))
 
 
 @contextmanager

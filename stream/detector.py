@@ -1,11 +1,11 @@
 """The first stage: posts in, scores out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from stream.desk.desk import Desk
-from stream.desk.rescan import is_rescanning, rescan
+from stream.desk.rescan import is_rescanning, progress_key, rescan
 from stream.endings import Endings
 from stream.messages import (
     LIVE,
@@ -21,7 +21,7 @@ from stream.metrics import DROPPED
 from stream.schedule import Schedule
 from stream.scorer import Scorer, unwatched_index
 from stream.stores.store import Key, Store
-from stream.stores.transaction import Transaction
+from stream.stores.transaction import LOCAL, Transaction
 from stream.thread import DELETED, SOURCE, Thread, head_key, node_key, number_key
 from ttt_core.steps import StreamingModel
 
@@ -46,19 +46,21 @@ class Detector:
         on_refusal: OnRefusal = lambda post, reason: None,
     ) -> list[Finding]:
         """Apply a batch. How a stream is cut into batches never changes what comes out."""
-        batch = _Batch(self, transaction, on_refusal)
-        batch.prefetch(messages)
-        batch.score_newly_watched()
-        for message in messages:
-            if (now := _clock_reading(message)) is not None:
-                batch.advance(message.clock, now)
-            if isinstance(message, Post):
-                batch.add(message)
-            elif isinstance(message, Delete):
-                batch.endings.delete(message)
-            elif isinstance(message, DeleteAuthor):
-                batch.endings.delete_author(message)
-        return batch.scorer.finish()
+        return self.process_shards({transaction.shard: messages}, transaction, on_refusal)
+
+    def process_shards(
+        self, shards: Mapping[str, Sequence[Input]], transaction: Transaction, on_refusal: OnRefusal
+    ) -> list[Finding]:
+        """Apply a batch for each shard. They share their reads, and one step of the model."""
+        scorer = Scorer(self.model, self.desk.watchlist, transaction)
+        batches = {
+            _Batch(self, scorer, transaction.within(shard), on_refusal): messages
+            for shard, messages in shards.items()
+        }
+        transaction.prefetch(key for b, messages in batches.items() for key in b.prepare(messages))
+        for batch, messages in batches.items():
+            batch.apply(messages)
+        return scorer.finish()
 
     def read_ahead(self, messages: Sequence[Input]) -> None:
         """Let idle cores begin on the sources of a batch that is still to come."""
@@ -73,8 +75,8 @@ class Detector:
             ]
         )
 
-    def is_rescanning(self, store: Store) -> bool:
-        return is_rescanning(unwatched_index(store.shard), self.desk.watchlist, store)
+    def is_rescanning(self, store: Store, shard: str = LOCAL) -> bool:
+        return is_rescanning(unwatched_index(shard), self.desk.watchlist, store)
 
 
 def _clock_reading(message: Input) -> float | None:
@@ -87,17 +89,50 @@ def _clock_reading(message: Input) -> float | None:
 
 
 class _Batch:
-    def __init__(self, detector: Detector, transaction: Transaction, on_refusal: OnRefusal) -> None:
+    def __init__(
+        self, detector: Detector, scorer: Scorer, transaction: Transaction, on_refusal: OnRefusal
+    ) -> None:
         self._k = detector.model.k
         self._watchlist = detector.desk.watchlist
+        self._scorer = scorer
         self._transaction = transaction
         self._on_refusal = on_refusal
-        self.scorer = Scorer(detector.model, self._watchlist, transaction)
-        self._schedule = Schedule(self.scorer, detector.max_wait, transaction)
-        self.endings = Endings(self._schedule, detector.desk, detector.expire_after, transaction)
-        self._directory = self.endings.directory
+        self._unwatched = unwatched_index(transaction.shard)
+        self._schedule = Schedule(scorer, detector.max_wait, transaction)
+        self._endings = Endings(self._schedule, detector.desk, detector.expire_after, transaction)
+        self._directory = self._endings.directory
 
-    def add(self, post: Post) -> None:
+    def prepare(self, messages: Sequence[Input]) -> list[Key]:
+        """Load the timers that these messages may fire. Returns the keys that they will read."""
+        waits: dict[str, float] = {}
+        lives: dict[str, float] = {}
+        keys = [progress_key(self._unwatched)]
+        for message in messages:
+            if (now := _clock_reading(message)) is not None:
+                for horizons in (waits, lives) if now < math.inf else (waits,):
+                    horizons[message.clock] = max(now, horizons.get(message.clock, now))
+            if isinstance(message, Post | Delete):
+                keys += self._keys_for(message)
+        for clock, horizon in waits.items():
+            keys += map(head_key, self._schedule.deadlines.load(clock, horizon))
+        for clock, horizon in lives.items():
+            keys += map(head_key, self._endings.expiry.load(clock, horizon))
+            self._directory.timers.load(clock, horizon)
+        return keys
+
+    def apply(self, messages: Sequence[Input]) -> None:
+        self._score_newly_watched()
+        for message in messages:
+            if (now := _clock_reading(message)) is not None:
+                self._advance(message.clock, now)
+            if isinstance(message, Post):
+                self._add(message)
+            elif isinstance(message, Delete):
+                self._endings.delete(message)
+            elif isinstance(message, DeleteAuthor):
+                self._endings.delete_author(message)
+
+    def _add(self, post: Post) -> None:
         thread = self._schedule.open(post.thread_id)
         head = thread.head
         if not self._admits(thread, post):
@@ -105,7 +140,7 @@ class _Batch:
         self._schedule.meet_overdue_deadline(thread, post.created_at.timestamp())
         thread.add(post)
         self._directory.add(post)
-        self.endings.keep_alive(thread, post)
+        self._endings.keep_alive(thread, post)
         if not head.has_source:
             return
         if post.is_source:
@@ -121,39 +156,22 @@ class _Batch:
         else:
             self._schedule.wait(thread, post.created_at.timestamp(), post.clock)
 
-    def advance(self, clock: str, now: float) -> None:
+    def _advance(self, clock: str, now: float) -> None:
         for thread_id, _ in self._schedule.deadlines.pop_due(clock, now):
             self._schedule.meet_deadline(self._schedule.open(thread_id))
         if now < math.inf:  # a flush ends the waiting, but not the threads
-            self.endings.advance(clock, now)
+            self._endings.advance(clock, now)
 
-    def score_newly_watched(self) -> None:
-        candidates = rescan(self.scorer.unwatched, self._watchlist, self._transaction)
+    def _score_newly_watched(self) -> None:
+        candidates = rescan(self._unwatched, self._watchlist, self._transaction)
         self._transaction.prefetch(
             key for name in candidates for key in (head_key(name), node_key(name, SOURCE))
         )
         for thread in map(self._schedule.open, candidates):
             # One with gaps has a deadline, and will be looked at then.
-            if not thread.head.has_gaps and self.scorer.is_watched(thread):
-                self._transaction.rank(self.scorer.unwatched, thread.id, None)
+            if not thread.head.has_gaps and self._scorer.is_watched(thread):
+                self._transaction.rank(self._unwatched, thread.id, None)
                 self._schedule.score(thread, thread.head.size)
-
-    def prefetch(self, messages: Sequence[Input]) -> None:
-        waits: dict[str, float] = {}
-        lives: dict[str, float] = {}
-        keys: list[Key] = []
-        for message in messages:
-            if (now := _clock_reading(message)) is not None:
-                for horizons in (waits, lives) if now < math.inf else (waits,):
-                    horizons[message.clock] = max(now, horizons.get(message.clock, now))
-            if isinstance(message, Post | Delete):
-                keys += self._keys_for(message)
-        for clock, horizon in waits.items():
-            keys += map(head_key, self._schedule.deadlines.load(clock, horizon))
-        for clock, horizon in lives.items():
-            keys += map(head_key, self.endings.expiry.load(clock, horizon))
-            self._directory.timers.load(clock, horizon)
-        self._transaction.prefetch(keys)
 
     def _keys_for(self, message: Post | Delete) -> Iterator[Key]:
         if message.thread_id:

@@ -9,6 +9,7 @@ from stream.directory import Directory
 from stream.messages import LIVE, Content, Delete, DeleteAuthor, Ended
 from stream.metrics import DROPPED
 from stream.schedule import Schedule
+from stream.scorer import unwatched_index
 from stream.stores.transaction import Transaction
 from stream.thread import DELETED, Head, Thread
 from stream.timers import Timers
@@ -96,7 +97,7 @@ class Endings:
         self._schedule.clear_deadline(thread)
         for clock in thread.head.expiry:
             self.expiry.set(clock, thread.id, None)
-        self._transaction.rank(self._schedule.scorer.unwatched, thread.id, None)
+        self._transaction.rank(unwatched_index(self._transaction.shard), thread.id, None)
         self.directory.remove(thread.id, thread.drop())
         thread.head.revision += 1
         if thread.head.model:

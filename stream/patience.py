@@ -22,8 +22,8 @@ def insist(job: Callable[[], object], stop: Event) -> bool:
         try:
             job()
             return True
-        except Conflict as shard:
-            log.debug("%s: another worker wrote first", shard)
+        except Conflict as shards:
+            log.debug("%s: another worker wrote first", shards)
         except (RedisError, KafkaError) as error:
             RETRIES.inc()
             log.warning("%s; trying again in %.1f s", error, pause)

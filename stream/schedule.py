@@ -12,7 +12,7 @@ class Schedule:
         self.deadlines = Timers("deadlines", transaction)
         self._max_wait = max_wait
         self._transaction = transaction
-        self._threads: dict[str, Thread] = {}
+        self._threads = scorer.threads
 
     def open(self, thread_id: str) -> Thread:
         if thread_id not in self._threads:

@@ -28,7 +28,7 @@ class Scorer:
     def __init__(
         self, model: StreamingModel, watchlist: Watchlist, transaction: Transaction
     ) -> None:
-        self.unwatched = unwatched_index(transaction.shard)
+        self.threads: dict[str, Thread] = {}  # those that any of the batch's shards has opened
         self._model = model
         self._watchlist = watchlist
         self._transaction = transaction
@@ -75,7 +75,8 @@ class Scorer:
         if not self._watchlist.watches_everything:
             self._transaction.prefetch(thread.node_key(SOURCE) for thread in self._furthest)
             for thread in [thread for thread in self._furthest if not self.is_watched(thread)]:
-                self._transaction.rank(self.unwatched, thread.id, self._transaction.count("rank"))
+                own = thread.transaction
+                own.rank(unwatched_index(own.shard), thread.id, own.count("rank"))
                 del self._furthest[thread]
 
     def _load_steps(self) -> dict[Thread, Step]:

@@ -59,14 +59,14 @@ def number_key(thread_id: str, post_id: str) -> Key:
 class Thread:
     def __init__(self, thread_id: str, transaction: Transaction) -> None:
         self.id = thread_id
-        self._transaction = transaction
+        self.transaction = transaction
         self.head = transaction.get(head_key(thread_id), Head) or Head()
 
     def node_key(self, number: int) -> Key:
         return node_key(self.id, number)
 
     def node(self, number: int) -> Node:
-        node = self._transaction.get(self.node_key(number), Node)
+        node = self.transaction.get(self.node_key(number), Node)
         if node is None:
             raise LookupError(f"post {number} of thread {self.id!r} is missing from the store")
         return node
@@ -74,24 +74,24 @@ class Thread:
     def nodes(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Node]]:
         """Posts in order, with their numbers. No step may afford the whole tree."""
         numbers = range(self.head.size)[start:stop]
-        self._transaction.prefetch(map(self.node_key, numbers))
-        found = [(number, self._transaction.get(self.node_key(number), Node)) for number in numbers]
+        self.transaction.prefetch(map(self.node_key, numbers))
+        found = [(number, self.transaction.get(self.node_key(number), Node)) for number in numbers]
         return ((number, node) for number, node in found if node)
 
     def number_of(self, post_id: str) -> int | None:
-        return self._transaction.get(number_key(self.id, post_id), int)
+        return self.transaction.get(number_key(self.id, post_id), int)
 
     def find(self, post_ids: Iterable[str]) -> list[Node]:
         """Those of these posts that are in the tree."""
-        self._transaction.prefetch(keys := [number_key(self.id, name) for name in post_ids])
-        numbers = (self._transaction.get(key, int) for key in keys)
-        self._transaction.prefetch(keys := [self.node_key(n) for n in numbers if n is not None])
-        return [node for key in keys if (node := self._transaction.get(key, Node))]
+        self.transaction.prefetch(keys := [number_key(self.id, name) for name in post_ids])
+        numbers = (self.transaction.get(key, int) for key in keys)
+        self.transaction.prefetch(keys := [self.node_key(n) for n in numbers if n is not None])
+        return [node for key in keys if (node := self.transaction.get(key, Node))]
 
     def save(self, nodes: Iterable[tuple[int, Node]] = ()) -> None:
-        self._transaction.put(head_key(self.id), self.head)
+        self.transaction.put(head_key(self.id), self.head)
         for number, node in nodes:
-            self._transaction.put(self.node_key(number), node)
+            self.transaction.put(self.node_key(number), node)
 
     def add(self, post: Post) -> None:
         head, time = self.head, post.created_at.timestamp()
@@ -104,9 +104,9 @@ class Thread:
     def erase(self, post_id: str) -> list[Node]:
         """Forget a reply, whether or not it has come yet. It leaves a gap until `rebuild`."""
         if erased := self.find([post_id]):
-            self._transaction.put(self.node_key(self.number_of(post_id) or 0), None)
+            self.transaction.put(self.node_key(self.number_of(post_id) or 0), None)
             self.head.has_gaps = True
-        self._transaction.put(number_key(self.id, post_id), DELETED)
+        self.transaction.put(number_key(self.id, post_id), DELETED)
         self.save()
         return erased
 
@@ -114,9 +114,9 @@ class Thread:
         """Grow the tree again, as if the deleted posts had never come."""
         nodes = [node for _, node in self.nodes()]
         for number in range(self.head.size):
-            self._transaction.put(self.node_key(number), None)
+            self.transaction.put(self.node_key(number), None)
         for node in nodes:
-            self._transaction.put(number_key(self.id, node.id), None)
+            self.transaction.put(number_key(self.id, node.id), None)
         self.head.size, self.head.has_gaps = 1, False
         for node in nodes:
             self._attach(node)
@@ -125,10 +125,10 @@ class Thread:
     def drop(self) -> list[Node]:
         """Remove every trace of the thread from the store. Returns its posts."""
         table, _ = head_key(self.id)
-        fields = self._transaction.fields(table)
+        fields = self.transaction.fields(table)
         nodes = [self.node(int(field)) for field in fields if field.isdecimal()]
         for field in fields:
-            self._transaction.put((table, field), None)
+            self.transaction.put((table, field), None)
         return nodes
 
     def start_revision(self) -> None:
@@ -146,5 +146,5 @@ class Thread:
             # Only an earlier post can be a parent, so no cycle can form.
             parent = self.number_of(node.declared_parent) if node.declared_parent else None
             node.parent = SOURCE if parent in (None, DELETED) else parent
-        self._transaction.put(number_key(self.id, node.id), number)
+        self.transaction.put(number_key(self.id, node.id), number)
         self.save([(number, node)])

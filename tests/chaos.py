@@ -160,8 +160,8 @@ class Trial:
         shards = [f"detector:{number}" for number in range(self.settings.partitions)] + [
             "alerter:0"
         ]
-        insist(lambda: found.append([self.cluster.store(s).checkpoint() for s in shards]), Event())
-        return found[0]
+        insist(lambda: found.append(self.cluster.store.checkpoints(shards)), Event())
+        return list(found[0].values())
 
     def applied(self):
         return [checkpoint.offset for checkpoint in self.checkpoints()[:-1]]
@@ -175,7 +175,7 @@ class Trial:
 
     def compare(self):
         posts = Counter((m.thread_id, m.id) for m in self.calm.messages if isinstance(m, Post))
-        transaction = Transaction(self.cluster.store("check"))
+        transaction = Transaction(self.cluster.store)
         threads = (Thread(name, transaction) for name in {thread for thread, _ in posts})
         stored = Counter((thread.id, node.id) for thread in threads for _, node in thread.nodes())
         expected = by_id(self.calm.scores)

@@ -86,7 +86,7 @@ def _send_to_workers(settings: "Settings", port: int | None) -> None:
     from ttt_cli import display, wiring
 
     with open_cluster(settings) as cluster, ExitStack() as held:
-        ingest = Ingest(settings, cluster.desk, cluster.store("ingest"))
+        ingest = Ingest(settings, cluster.desk, cluster.store)
 
         def check() -> str | None:
             cluster.measure()

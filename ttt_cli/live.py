@@ -85,7 +85,7 @@ def serve(
     guard.check_exposure(settings)
     with server.listen(settings.host, port) as listener, open_cluster(settings) as cluster:
         wiring.start_logging()
-        app = server.page_app(Board(cluster.store("page"), cluster.desk), settings, cluster.measure)
+        app = server.page_app(Board(cluster.store, cluster.desk), settings, cluster.measure)
         stop = wiring.stop_on_signal()
         with server.serving(app, listener) as address:
             display.note(f"The triage page is at {address}")

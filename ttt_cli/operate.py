@@ -61,7 +61,7 @@ def rebuild(
     from stream.cluster import open_cluster
     from stream.patience import insist
     from stream.settings import load_settings
-    from stream.worker.partition import Partition
+    from stream.worker.partitions import Partitions
     from stream.worker.stages import AlerterStage, DetectorStage
     from ttt_cli import display, wiring
 
@@ -73,9 +73,8 @@ def rebuild(
         kafka = cluster.broker
         detector, alerter = wiring.build_stages(settings, cluster.desk, deliver=True)
         for stage in (DetectorStage(detector, kafka), AlerterStage(alerter, kafka)):
-            for number, end in enumerate(kafka.ends(stage.topic)):
-                partition = Partition(stage, number, cluster.store(f"{stage.name}:{number}"), kafka)
-                insist(partial(partition.catch_up, end), Event())
+            ends = dict(enumerate(kafka.ends(stage.topic)))
+            insist(partial(Partitions(stage, cluster.store, kafka).catch_up, ends), Event())
         display.out.print(
             f"Redis is up to date. Subscriptions: {len(cluster.desk.subscriptions):,}. "
             f"Verdicts: {len(cluster.desk.verdicts):,}."

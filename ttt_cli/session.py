@@ -91,6 +91,6 @@ def open_session(
         from stream.sinks.dispatch import Dispatch
 
         wiring.start_logging()
-        with Dispatch(settings, desk, lambda shard: store).running() as dispatch:
+        with Dispatch(settings, desk, store).running() as dispatch:
             yield session
             dispatch.finish()

@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from collections import Counter
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Thread
@@ -20,6 +19,7 @@ from stream.cluster import Cluster, open_cluster
 from stream.messages import Post
 from stream.settings import Settings
 from stream.worker.agent import Worker
+from stream.worker.stages import Batches, Outboxes
 from tests.servers import background, wait_for
 
 LOAD_SECONDS = 20
@@ -103,17 +103,15 @@ def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
     """Our agent with a stage that does nothing, on a backlog of the posts four times over."""
     times: list[tuple[float, int]] = []
 
-    def process(partition: int, records: Sequence[Any], transaction: Any) -> list[Any]:
-        times.append((time.perf_counter(), len(records)))
+    def process(batches: Batches, transaction: Any) -> Outboxes:
+        times.append((time.perf_counter(), sum(map(len, batches.values()))))
         if sum(count for _, count in times) == 4 * len(posts):
             os.kill(os.getpid(), signal.SIGTERM)
-        return []
+        return {partition: [] for partition in batches}
 
     with open_cluster(settings) as cluster:
         cluster.broker.send(posts * 4)
-        nothing: Any = SimpleNamespace(
-            name="idle", is_urgent=False, topic=cluster.broker.posts, process=process
-        )
-        nothing.read_ahead = nothing.keep_time = nothing.is_rescanning = lambda *_: []
+        nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts, process=process)
+        nothing.keep_time = nothing.is_rescanning = lambda *_: []
         Worker([nothing], cluster.broker, cluster.store).run()
     return {"posts_per_second": round(sum(n for _, n in times[1:]) / (times[-1][0] - times[0][0]))}

@@ -8,7 +8,7 @@ from stream.desk.watchlist import Watchlist
 from stream.stores.store import Key, Store
 from stream.stores.transaction import Transaction
 
-AT_A_TIME = 200  # scoring this many sources holds up a batch for about two seconds
+AT_A_TIME = 200  # scoring this many sources holds up a batch for under a second
 
 
 class _Progress(Struct):
@@ -18,20 +18,20 @@ class _Progress(Struct):
 
 def rescan(index: str, watchlist: Watchlist, transaction: Transaction) -> list[str]:
     """The next members of `index` to look at, newest first. Its ranks count up from 1."""
-    progress = transaction.get(_key(index), _Progress)
+    progress = transaction.get(progress_key(index), _Progress)
     if not progress or progress.version != watchlist.version:
         progress = _Progress(watchlist.version)
     if not progress.up_to:
         return []
     found = transaction.store.ranked(index, progress.up_to, count=AT_A_TIME, descending=True)
     progress.up_to = min(found.values()) - 1 if len(found) == AT_A_TIME else 0
-    transaction.put(_key(index), progress)
+    transaction.put(progress_key(index), progress)
     return list(found)
 
 
 def is_rescanning(index: str, watchlist: Watchlist, store: Store) -> bool:
-    return Transaction(store).get(_key(index), _Progress) != _Progress(watchlist.version, 0)
+    return Transaction(store).get(progress_key(index), _Progress) != _Progress(watchlist.version, 0)
 
 
-def _key(index: str) -> Key:
+def progress_key(index: str) -> Key:
     return "rescans", index

@@ -34,13 +34,13 @@ class Dispatch:
         self,
         settings: Settings,
         desk: Desk,
-        open_store: Callable[[str], Store],
+        store: Store,
         on_duty: Callable[[], bool] = lambda: True,
     ) -> None:
         self._on_duty = on_duty
         self._stop, self._finishing = Event(), Event()
         self._couriers = [
-            Courier(name, KINDS[s.kind](s, settings.page_url), desk, open_store(f"courier:{name}"))
+            Courier(name, KINDS[s.kind](s, settings.page_url), desk, store)
             for name, s in settings.sinks.items()
         ]
         self._threads = [

@@ -63,6 +63,5 @@ class Ingest:
         if position and position != self._saved:
             changes.fields[CURSOR] = msgpack.encode(_Cursor(self._server, position))
         if changes.fields:
-            checkpoint = self._store.checkpoint()
-            self._store.commit(changes, checkpoint, checkpoint)
+            self._store.commit(changes)
             self._saved = position or self._saved

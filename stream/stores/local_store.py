@@ -5,10 +5,10 @@ It lives in memory, spills to a temporary file when large, and is gone when the 
 
 import math
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from threading import Lock
 
-from stream.stores.store import Changes, Checkpoint, Conflict, Key
+from stream.stores.store import NONE, Changes, Checkpoint, Checkpoints, Conflict, Key, has_moved
 
 SCHEMA = """
 PRAGMA cache_size = -131072; -- KiB
@@ -21,13 +21,11 @@ CREATE INDEX in_order ON ranks (name, rank, member);
 
 
 class LocalStore:
-    shard = "local"
-
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(SCHEMA)
         self._lock = Lock()  # the page and the couriers read while the pipeline writes
-        self._checkpoint = Checkpoint()
+        self._checkpoints: dict[str, Checkpoint] = {}
 
     def read(self, keys: Sequence[Key]) -> list[bytes | None]:
         query = "SELECT value FROM fields WHERE name = ? AND field = ?"
@@ -62,13 +60,15 @@ class LocalStore:
         with self._lock:
             return int(self._database.execute(query, [index]).fetchone()[0])
 
-    def checkpoint(self) -> Checkpoint:
-        return self._checkpoint
+    def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]:
+        return {shard: self._checkpoints.get(shard, Checkpoint()) for shard in shards}
 
-    def commit(self, changes: Changes, before: Checkpoint, after: Checkpoint) -> None:
+    def commit(
+        self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
+    ) -> None:
         with self._lock, self._database as database:
-            if self._checkpoint.position != before.position:
-                raise Conflict(self.shard)
+            if has_moved(before, self.checkpoints(before)):
+                raise Conflict(*before)
             for table, column, writes in [
                 ("fields", "field", changes.fields.items()),
                 ("ranks", "member", changes.ranks.items()),
@@ -81,4 +81,4 @@ class LocalStore:
                     f"REPLACE INTO {table} VALUES (?, ?, ?)",
                     ((*key, value) for key, value in writes if value is not None),
                 )
-            self._checkpoint = after
+            self._checkpoints |= after

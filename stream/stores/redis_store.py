@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, cast
 
 import redis
@@ -10,7 +10,16 @@ from msgspec import msgpack
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from stream.stores.store import Changes, Checkpoint, Conflict, Key, Outgoing
+from stream.stores.store import (
+    NONE,
+    Changes,
+    Checkpoint,
+    Checkpoints,
+    Conflict,
+    Key,
+    Outgoing,
+    has_moved,
+)
 from ttt_core.errors import TttError
 
 FORMAT_VERSION = 1
@@ -39,11 +48,9 @@ def connect(url: str, namespace: str) -> redis.Redis:
 
 
 class RedisStore:
-    def __init__(self, client: redis.Redis, namespace: str, shard: str) -> None:
-        self.shard = shard
+    def __init__(self, client: redis.Redis, namespace: str) -> None:
         self._client = client
         self._prefix = f"{namespace}:"
-        self._checkpoint_key = f"{namespace}:checkpoint:{shard}"
 
     def read(self, keys: Sequence[Key]) -> list[bytes | None]:
         tables: defaultdict[str, list[str]] = defaultdict(list)
@@ -79,22 +86,27 @@ class RedisStore:
     def size(self, index: str) -> int:
         return self._client.zcard(self._prefix + index)
 
-    def checkpoint(self) -> Checkpoint:
-        stored: Any = self._client.hmget(self._checkpoint_key, ["position", "outbox"])
-        if stored[0] is None:
-            return Checkpoint()
-        topic_id, offset, serial = stored[0].decode().split("@")
-        outbox = msgpack.decode(stored[1], type=list[Outgoing])
-        return Checkpoint(topic_id, int(offset), int(serial), outbox)
+    def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]:
+        stored = iter(self.read([key for shard in shards for key in _checkpoint_keys(shard)]))
+        return {shard: _checkpoint(next(stored), next(stored)) for shard in shards}
 
-    def commit(self, changes: Changes, before: Checkpoint, after: Checkpoint) -> None:
+    def commit(
+        self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
+    ) -> None:
+        fields = dict(changes.fields)
+        for shard, checkpoint in after.items():
+            position, outbox = _checkpoint_keys(shard)
+            fields[position] = checkpoint.position.encode()
+            fields[outbox] = msgpack.encode(checkpoint.outbox)
         with self._client.pipeline() as pipeline:
-            pipeline.watch(self._checkpoint_key)
-            stored: Any = pipeline.hget(self._checkpoint_key, "position")
-            if (stored.decode() if stored else Checkpoint().position) != before.position:
-                raise Conflict(self.shard)
+            if before:
+                positions = [_checkpoint_keys(shard)[0] for shard in before]
+                pipeline.watch(*(self._prefix + table for table, _ in positions))
+                now = dict(zip(before, map(_checkpoint, self.read(positions)), strict=True))
+                if has_moved(before, now):
+                    raise Conflict(*before)
             pipeline.multi()
-            for name, (kept, removed) in self._by_key(changes.fields).items():
+            for name, (kept, removed) in self._by_key(fields).items():
                 if removed:
                     pipeline.hdel(name, *removed)
                 if kept:
@@ -104,14 +116,10 @@ class RedisStore:
                     pipeline.zrem(name, *removed)
                 if kept:
                     pipeline.zadd(name, kept)
-            pipeline.hset(
-                self._checkpoint_key,
-                mapping={"position": after.position, "outbox": msgpack.encode(after.outbox)},
-            )
             try:
                 pipeline.execute()
             except redis.WatchError:
-                raise Conflict(self.shard) from None
+                raise Conflict(*before) from None
 
     def _by_key(self, writes: Mapping[Key, object]) -> dict[str, tuple[dict[Any, Any], list[str]]]:
         """For each Redis key, what to set and what to remove."""
@@ -123,3 +131,15 @@ class RedisStore:
             else:
                 kept[member] = value
         return grouped
+
+
+def _checkpoint_keys(shard: str) -> tuple[Key, Key]:
+    return (f"checkpoint:{shard}", "position"), (f"checkpoint:{shard}", "outbox")
+
+
+def _checkpoint(position: bytes | None, outbox: bytes | None = None) -> Checkpoint:
+    if position is None:
+        return Checkpoint()
+    topic_id, offset, serial = position.decode().split("@")
+    messages = msgpack.decode(outbox, type=list[Outgoing]) if outbox else []
+    return Checkpoint(topic_id, int(offset), int(serial), messages)

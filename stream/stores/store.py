@@ -1,7 +1,7 @@
 """What the stages ask of a store."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -32,6 +32,18 @@ class Checkpoint(Struct):
         return f"{self.topic_id}@{self.offset}@{self.serial}"
 
 
+Checkpoints = Mapping[str, Checkpoint]  # by shard
+NONE: Checkpoints = {}
+
+
+def shard_of(stage: str, partition: int) -> str:
+    return f"{stage}:{partition}"
+
+
+def has_moved(before: Checkpoints, now: Checkpoints) -> bool:
+    return any(now[shard].position != before[shard].position for shard in before)
+
+
 @dataclass
 class Changes:
     """Writes that land together or not at all. None removes."""
@@ -41,13 +53,11 @@ class Changes:
 
 
 class Conflict(Exception):
-    """Another worker moved the checkpoint first, so nothing was written."""
+    """Another worker moved a checkpoint first, so nothing was written."""
 
 
 class Store(Protocol):
-    """Tables of bytes and sorted indexes, shared by all shards; and this shard's checkpoint."""
-
-    shard: str
+    """Tables of bytes, sorted indexes, and a checkpoint for each shard."""
 
     def read(self, keys: Sequence[Key]) -> list[bytes | None]: ...
 
@@ -66,7 +76,9 @@ class Store(Protocol):
 
     def size(self, index: str) -> int: ...
 
-    def checkpoint(self) -> Checkpoint: ...
+    def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]: ...
 
-    def commit(self, changes: Changes, before: Checkpoint, after: Checkpoint) -> None:
-        """Write `changes` and `after` at once, unless the checkpoint has left `before`."""
+    def commit(
+        self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
+    ) -> None:
+        """Write `changes` and `after` at once, unless any checkpoint has left `before`."""

@@ -2,23 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from copy import copy
+from typing import Any, Self, TypeVar
 
 from msgspec import msgpack
 
 from stream.stores.store import Changes, Key, Store
 
 T = TypeVar("T")
+LOCAL = "local"  # the embedded mode's one shard
 
 
 class Transaction:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.shard = store.shard
+        self.shard = LOCAL
         self._stored: dict[Key, bytes | None] = {}
         self._values: dict[Key, Any] = {}
         self._written: defaultdict[str, set[str]] = defaultdict(set)
         self.ranks: dict[tuple[str, str], float | None] = {}
+
+    def within(self, shard: str) -> Self:
+        """The same transaction, as one shard sees it."""
+        view = copy(self)
+        view.shard = shard
+        return view
 
     def prefetch(self, keys: Iterable[Key]) -> None:
         """Fetch in one round trip what `get` would otherwise fetch one key at a time."""
@@ -72,5 +80,4 @@ class Transaction:
 
     def commit(self) -> None:
         """For a writer that keeps no checkpoint, because it consumes nothing from Kafka."""
-        checkpoint = self.store.checkpoint()
-        self.store.commit(self.changes(), checkpoint, checkpoint)
+        self.store.commit(self.changes())

@@ -1,4 +1,4 @@
-"""The Faust agents. This is the only module that knows Faust."""
+"""The Faust agents, one for each stage."""
 
 import asyncio
 import logging
@@ -10,35 +10,29 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
 from typing import Any
 
-import aiokafka
 import faust
-import mode
 
 from stream.broker import Broker, Record
 from stream.patience import insist
 from stream.stores.store import Store
-from stream.worker.partition import Partition
+from stream.worker.intake import faust_app
+from stream.worker.partitions import Partitions
 from stream.worker.stages import Stage
 
 log = logging.getLogger(__name__)
 
-TAKE = 256  # events that Faust hands over at a time
-TAKE_WITHIN = 0.01
-BACKLOG = 16  # takes that may queue while the model is busy; then the intake waits
 TEND_EVERY = 1.0
 IDLE = 0.25
+GATHER = 0.002  # for the other partitions' events of the same fetch
 
 
 class Worker:
-    def __init__(
-        self, stages: Sequence[Stage], broker: Broker, open_store: Callable[[str], Store]
-    ) -> None:
+    def __init__(self, stages: Sequence[Stage], broker: Broker, store: Store) -> None:
         self.owned: dict[str, list[int]] = {}  # each stage's partitions, once it has joined
         self.broker = broker
-        self.open_store = open_store
+        self.store = store
         self.stopping = threading.Event()
         self._stages = stages
 
@@ -49,7 +43,7 @@ class Worker:
         asyncio.run(self._serve())
 
     async def _serve(self) -> None:
-        app = _app(self.broker)
+        app = faust_app(self.broker)
         agents = [_Agent(app, stage, self) for stage in self._stages]
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -72,44 +66,6 @@ class Worker:
             raise app.crash_reason
 
 
-class _PromptConsumer(aiokafka.AIOKafkaConsumer):  # type: ignore[misc]
-    """Faust fixes the long poll at 1.5 s, and a partition left out of one waits until it ends."""
-
-    def __init__(self, *topics: str, **options: Any) -> None:
-        super().__init__(*topics, **options | {"fetch_max_wait_ms": 30})
-
-
-def _app(broker: Broker) -> faust.App:
-    aiokafka.AIOKafkaConsumer = _PromptConsumer
-    security, credentials = broker.security, None
-    if "sasl_mechanism" in security:
-        credentials = faust.SASLCredentials(
-            username=security["sasl_plain_username"],
-            password=security["sasl_plain_password"],
-            mechanism=security["sasl_mechanism"],
-            ssl_context=security.get("ssl_context"),
-        )
-    elif "ssl_context" in security:
-        credentials = faust.SSLCredentials(security["ssl_context"])
-    return faust.App(
-        broker.group,
-        broker=[f"kafka://{server}" for server in broker.servers],
-        broker_credentials=credentials,
-        loop=asyncio.get_running_loop(),
-        agent_supervisor=mode.CrashingSupervisor,  # any other restarts past unprocessed events
-        broker_session_timeout=6,  # a dead worker's partitions move on after this long
-        broker_heartbeat_interval=1,
-        broker_commit_interval=1,
-        broker_max_poll_records=TAKE * 4,
-        stream_buffer_maxsize=TAKE * 4,
-        stream_wait_empty=False,  # the checkpoint makes it safe to hand over mid-batch
-        table_standby_replicas=0,
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        web_enabled=False,
-    )
-
-
 class _Agent:
     """Faust fills a queue while the model works, so batches grow with the load."""
 
@@ -117,56 +73,49 @@ class _Agent:
         self._app = app
         self._stage = stage
         self._worker = worker
-        self._queue: asyncio.Queue[Sequence[Any]] = asyncio.Queue(BACKLOG)
+        self._partitions = Partitions(stage, worker.store, worker.broker)
+        self._queue: asyncio.Queue[Any] = asyncio.Queue()
         self._thread = ThreadPoolExecutor(1)  # each that runs torch keeps buffers of its own
         # Raw bytes, because a decoding error inside Faust can end an agent silently.
         topic = app.topic(stage.topic.name, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name=stage.name)(self._take)
 
     async def _take(self, stream: Any) -> None:
-        async for events in stream.noack().noack_take(TAKE, within=TAKE_WITHIN):
-            await self._queue.put(events)
+        async for event in stream.noack().events():
+            self._queue.put_nowait(event)
+            self._app.consumer.waiting[self._stage.topic.name] += len(event.message.value)
 
     async def work(self) -> None:
         next_tending = 0.0
         while True:
-            events = await self._next_batch()
-            batches: defaultdict[int, list[Record]] = defaultdict(list)
-            for message in (event.message for event in events):
-                batches[message.partition].append(
-                    Record(message.offset, message.key, message.value or b"", message.timestamp)
-                )
-            if len(batches) > 1:
-                await self._insist(partial(self._stage.read_ahead, chain(*batches.values())))
-            for number, records in batches.items():
-                await self._insist(partial(self._partition(number).apply, records))
-            for event in events:
-                event.ack()
+            if events := await self._next_batch():
+                batches: defaultdict[int, list[Record]] = defaultdict(list)
+                for event in events:
+                    batches[event.message.partition] += event.message.value
+                await self._insist(partial(self._partitions.apply, batches))
+                for event in events:
+                    event.ack()
             if time.monotonic() > next_tending:
-                await self._insist(partial(self._tend, self._assigned()))
+                if numbers := self._assigned():
+                    await self._insist(partial(self._tend, numbers))
                 next_tending = time.monotonic() + TEND_EVERY
 
     def _tend(self, numbers: list[int]) -> None:
-        partitions = [self._partition(number) for number in numbers]
-        for partition in partitions:
-            partition.tend()
+        self._partitions.tend(numbers)
         # A rescan gets about half of the time, and new posts the rest.
         until = time.monotonic() + TEND_EVERY
-        while partitions and time.monotonic() < until:
-            partitions = [partition for partition in partitions if partition.rescan()]
-
-    def _partition(self, number: int) -> Partition:
-        store = self._worker.open_store(f"{self._stage.name}:{number}")
-        return Partition(self._stage, number, store, self._worker.broker)
+        while numbers and time.monotonic() < until:
+            numbers = self._partitions.rescan(numbers)
 
     async def _next_batch(self) -> list[Any]:
         try:
             async with asyncio.timeout(IDLE):
-                events = list(await self._queue.get())
+                events = [await self._queue.get()]
         except TimeoutError:
             return []
-        while not self._queue.empty():
-            events += self._queue.get_nowait()
+        await asyncio.sleep(GATHER)
+        events += [self._queue.get_nowait() for _ in range(self._queue.qsize())]
+        self._app.consumer.waiting[self._stage.topic.name] = 0
         return events
 
     def _assigned(self) -> list[int]:

@@ -1,8 +1,7 @@
 """The Detector and the Alerter as Kafka sees them: records in, addressed messages out."""
 
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Protocol, get_args
 
@@ -25,36 +24,32 @@ from stream.messages import (
     decode,
 )
 from stream.metrics import DROPPED, SILENCE
-from stream.stores.store import Outgoing, Store
+from stream.stores.store import Outgoing, Store, shard_of
 from stream.stores.transaction import Transaction
 from stream.timers import Kind, index_of
 
 TIMERS_TO_A_TICK = 5000
 CLOCK_SKEW = 60.0  # a tick from further ahead could expire every live thread
 
+Batches = Mapping[int, Sequence[Record]]  # by partition
+Outboxes = dict[int, list[Outgoing]]
+
 
 class Stage(Protocol):
     name: str
     topic: Topic
-    is_urgent: bool  # it must not wait behind the other stage
 
-    def process(
-        self, partition: int, records: Sequence[Record], transaction: Transaction
-    ) -> list[Outgoing]: ...
-
-    def read_ahead(self, records: Iterable[Record]) -> None:
-        """A hint that these will soon be processed, each with its partition."""
+    def process(self, batches: Batches, transaction: Transaction) -> Outboxes: ...
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         """What the passing of wall time gives cause to send."""
 
-    def is_rescanning(self, store: Store) -> bool:
+    def is_rescanning(self, partition: int, store: Store) -> bool:
         """Whether an empty batch has work to do, because of what people have decided."""
 
 
 class DetectorStage:
     name = "detector"
-    is_urgent = False
 
     def __init__(self, detector: Detector, broker: Broker) -> None:
         self.topic = broker.posts
@@ -63,44 +58,44 @@ class DetectorStage:
         self._last_post = time.monotonic()
         SILENCE.labels("posts").set_function(lambda: time.monotonic() - self._last_post)
 
-    def process(
-        self, partition: int, records: Sequence[Record], transaction: Transaction
-    ) -> list[Outgoing]:
-        messages, outgoing, origins = [], [], {}
-        for record in records:
-            try:
-                message = _witnessed(decode(record.value, INPUTS), record)
-            except InvalidMessage as error:
-                DROPPED.labels("invalid").inc()
-                outgoing.append(dead_letter(self._broker, self.topic, partition, record, error))
-                continue
-            if isinstance(message, Post):
-                self._last_post = time.monotonic()
-            if self._belongs(message, record, partition):
-                messages.append(message)
-                origins[id(message)] = record
-            else:
-                outgoing += self.topic.address(message)
+    def process(self, batches: Batches, transaction: Transaction) -> Outboxes:
+        outboxes: Outboxes = {partition: [] for partition in batches}
+        shards: dict[str, list[Input]] = {}
+        origins: dict[int, tuple[int, Record]] = {}
+        for partition, records in batches.items():
+            shards[shard_of(self.name, partition)] = own = []
+            for record in records:
+                try:
+                    message = _witnessed(decode(record.value, INPUTS), record)
+                except InvalidMessage as error:
+                    DROPPED.labels("invalid").inc()
+                    outboxes[partition].append(self._dead_letter(partition, record, error))
+                    continue
+                if isinstance(message, Post):
+                    self._last_post = time.monotonic()
+                if self._belongs(message, record, partition):
+                    own.append(message)
+                    origins[id(message)] = partition, record
+                else:
+                    outboxes[partition] += self.topic.address(message)
 
         def refuse(post: Post, reason: str) -> None:
-            record = origins[id(post)]
-            outgoing.append(dead_letter(self._broker, self.topic, partition, record, reason))
+            partition, record = origins[id(post)]
+            outboxes[partition].append(self._dead_letter(partition, record, reason))
 
-        findings = self._detector.process(messages, transaction, refuse)
-        return outgoing + [_addressed(finding, self._broker.scores) for finding in findings]
-
-    def read_ahead(self, records: Iterable[Record]) -> None:
-        messages = []
-        for record in records:
-            with suppress(InvalidMessage):
-                messages.append(decode(record.value, INPUTS))
-        self._detector.read_ahead(messages)
+        self._detector.read_ahead([message for own in shards.values() for message in own])
+        for finding in self._detector.process_shards(shards, transaction, refuse):
+            # In its own partition's outbox, a thread's scores cannot overtake each other.
+            home = self.topic.partition_of(finding.thread_id)
+            outbox = outboxes[home if home in outboxes else min(outboxes)]
+            outbox.append(_addressed(finding, self._broker.scores))
+        return outboxes
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         # The tick goes through Kafka, so that it queues behind the posts that came before it.
-        now = time.time()
+        now, shard = time.time(), shard_of(self.name, partition)
         due = {
-            kind: store.ranked(index_of(kind, store.shard, LIVE), now, count=TIMERS_TO_A_TICK)
+            kind: store.ranked(index_of(kind, shard, LIVE), now, count=TIMERS_TO_A_TICK)
             for kind in get_args(Kind)
         }
         if not any(due.values()):
@@ -110,8 +105,13 @@ class DetectorStage:
         tick = Tick(at=datetime.fromtimestamp(min([now, *full]) + 1e-6, UTC))
         return [Outgoing(self.topic.name, EVERYWHERE, tick.encode(), partition)]
 
-    def is_rescanning(self, store: Store) -> bool:
-        return self._detector.is_rescanning(store)
+    def is_rescanning(self, partition: int, store: Store) -> bool:
+        return self._detector.is_rescanning(store, shard_of(self.name, partition))
+
+    def _dead_letter(
+        self, partition: int, record: Record, reason: str | InvalidMessage
+    ) -> Outgoing:
+        return dead_letter(self._broker, self.topic, partition, record, reason)
 
     def _belongs(self, message: Input, record: Record, partition: int) -> bool:
         if isinstance(message, Post | Delete) and message.thread_id:
@@ -121,14 +121,21 @@ class DetectorStage:
 
 class AlerterStage:
     name = "alerter"
-    is_urgent = True
 
     def __init__(self, alerter: Alerter, broker: Broker) -> None:
         self.topic = broker.scores
         self._alerter = alerter
         self._broker = broker
 
-    def process(
+    def process(self, batches: Batches, transaction: Transaction) -> Outboxes:
+        return {
+            partition: self._process(
+                partition, records, transaction.within(shard_of(self.name, partition))
+            )
+            for partition, records in batches.items()
+        }
+
+    def _process(
         self, partition: int, records: Sequence[Record], transaction: Transaction
     ) -> list[Outgoing]:
         heard_before = self._heard_before(transaction)
@@ -148,20 +155,17 @@ class AlerterStage:
         topics = {"score": self._broker.risks, "alert": self._broker.alerts}
         return outgoing + [_addressed(output, topics[output.type]) for output in outputs]
 
-    def read_ahead(self, records: Iterable[Record]) -> None:
-        pass
-
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         return []
 
-    def is_rescanning(self, store: Store) -> bool:
+    def is_rescanning(self, partition: int, store: Store) -> bool:
         return self._alerter.is_rescanning(store)
 
     def _heard_before(self, transaction: Transaction) -> int:
         """Where Kafka was when this state began. Rebuilding it must not notify people again."""
         key = f"shard:{transaction.shard}", f"began:{self.topic.id}"
         if transaction.get(key, int) is None:
-            transaction.put(key, self._broker.committed(self.topic, 0))
+            transaction.put(key, self._broker.committed(self.topic)[0])
         return transaction.get(key, int) or 0
 
 

@@ -131,7 +131,7 @@ def test_a_dead_sink_does_not_hold_up_another(model, receiver):
     settings = Settings(sinks={"dead": dead, **receiver.sinks(["webhook"])})
     people = desk(1e-6, 0)
     running = pipeline(model, people=people, sinks=list(settings.sinks))
-    with Dispatch(settings, people, lambda shard: running.store).running():
+    with Dispatch(settings, people, running.store).running():
         running.process([post(name, name, text=name) for name in "abc"])
         wait_for(lambda: len(receiver.got["webhook"]) == 3)
     assert running.store.size("queue:dead") == 3

@@ -141,9 +141,9 @@ class CountingStore(LocalStore):
         self.touched += len(keys)
         return super().read(keys)
 
-    def commit(self, changes, before, after):
+    def commit(self, changes):
         self.touched += len(changes.fields)
-        super().commit(changes, before, after)
+        super().commit(changes)
 
 
 @pytest.mark.parametrize("parent", [lambda n: "t", lambda n: f"r{n - 1}"], ids=["star", "chain"])

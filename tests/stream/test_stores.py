@@ -11,7 +11,7 @@ from stream.stores.store import Changes, Checkpoint, Conflict, Outgoing
 from tests.threads import assert_same, disturbed, pipeline, random_batches, random_posts
 from ttt_core.errors import TttError
 
-START = Checkpoint()
+START = {"a": Checkpoint(), "b": Checkpoint()}
 
 
 @pytest.fixture(params=["local", "redis"])
@@ -19,40 +19,42 @@ def store(request):
     if request.param == "local":
         return LocalStore()
     namespace = request.getfixturevalue("settings").namespace
-    return RedisStore(request.getfixturevalue("redis_client"), namespace, "shard")
+    return RedisStore(request.getfixturevalue("redis_client"), namespace)
 
 
 def test_fields_are_written_and_removed(store):
     a, b, c = ("one", "a"), ("two:é", "b"), ("one", "c")
-    store.commit(Changes({a: b"1", b: b"", c: b"\xff"}), START, START)
+    store.commit(Changes({a: b"1", b: b"", c: b"\xff"}))
     assert store.read([c, b, ("none", "a"), a, c]) == [b"\xff", b"", None, b"1", b"\xff"]
-    store.commit(Changes({a: None, b: b"2"}), START, START)
+    store.commit(Changes({a: None, b: b"2"}))
     assert store.read([a, b]) == [None, b"2"]
     assert store.read([]) == []
 
 
 def test_a_table_is_listed(store):
-    store.commit(Changes({("t", "é"): b"1", ("t", "b"): b"2", ("u", "c"): b"3"}), START, START)
+    store.commit(Changes({("t", "é"): b"1", ("t", "b"): b"2", ("u", "c"): b"3"}))
     assert (store.table("t"), store.table("none")) == ({"é": b"1", "b": b"2"}, {})
 
 
 def test_an_index_is_read_in_order(store):
     early = 1420632000.123456
     ranks = {("i", "b"): 2e9, ("i", "a"): early, ("i", "c"): 2e9, ("other", "d"): 1.0}
-    store.commit(Changes(ranks=ranks), START, START)
+    store.commit(Changes(ranks=ranks))
     assert store.ranked("i", early) == {"a": early}
     assert list(store.ranked("i")) == ["a", "b", "c"]
     assert list(store.ranked("i", skip=1, count=1, descending=True)) == ["b"]
-    store.commit(Changes(ranks={("i", "a"): None, ("i", "c"): 0.0}), START, START)
+    store.commit(Changes(ranks={("i", "a"): None, ("i", "c"): 0.0}))
     assert (list(store.ranked("i")), store.size("i")) == (["c", "b"], 2)
 
 
-def test_the_second_writer_from_one_checkpoint_writes_nothing(store):
-    first = Checkpoint("topic", 5, 1, [Outgoing("scores", b"key", b"value", 2)])
-    store.commit(Changes({("t", "a"): b"first"}), START, first)
+@pytest.mark.parametrize("moved", START)
+def test_nothing_is_written_if_any_checkpoint_has_moved(store, moved):
+    first = {moved: Checkpoint("topic", 5, 1, [Outgoing("scores", b"key", b"value", 2)])}
+    store.commit(Changes({("t", "a"): b"first"}), {moved: START[moved]}, first)
+    late = dict.fromkeys(START, Checkpoint("topic", 9))
     with pytest.raises(Conflict):
-        store.commit(Changes({("t", "a"): b"late"}, {("", "t"): 1}), START, Checkpoint("topic", 9))
-    assert (store.checkpoint(), store.read([("t", "a")])) == (first, [b"first"])
+        store.commit(Changes({("t", "a"): b"late"}, {("", "t"): 1}), START, late)
+    assert (store.checkpoints(START), store.read([("t", "a")])) == (START | first, [b"first"])
     assert store.ranked("") == {}
 
 
@@ -65,17 +67,17 @@ def test_the_stages_give_the_same_results_on_it(store, touchy_model):
 
 
 def test_a_writer_that_slips_in_before_the_transaction_wins(settings, redis_client, monkeypatch):
-    slow, quick = (RedisStore(redis_client, settings.namespace, "shard") for _ in range(2))
-    winner = Checkpoint("topic", 1)
+    slow, quick = (RedisStore(redis_client, settings.namespace) for _ in range(2))
+    winner = START | {"b": Checkpoint("topic", 1)}
 
     def slip_in(writes):
-        quick.commit(Changes(), quick.checkpoint(), winner)
+        quick.commit(Changes(), after={"b": winner["b"]})
         return quick._by_key(writes)
 
     monkeypatch.setattr(slow, "_by_key", slip_in)
     with pytest.raises(Conflict):
-        slow.commit(Changes({("t", "a"): b"late"}), START, Checkpoint("topic", 9))
-    assert (quick.checkpoint(), quick.read([("t", "a")])) == (winner, [None])
+        slow.commit(Changes({("t", "a"): b"late"}), START, {"a": Checkpoint("topic", 9)})
+    assert (quick.checkpoints(START), quick.read([("t", "a")])) == (winner, [None])
 
 
 def test_state_from_a_newer_version_is_left_alone(settings, redis_client):

@@ -4,20 +4,19 @@ import json
 from contextlib import closing
 from datetime import UTC, datetime
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
-from stream.alerter import Alerter
 from stream.broker import Broker
 from stream.detector import Detector
 from stream.messages import Delete, Flush
 from stream.stores.redis_store import RedisStore
 from stream.stores.store import Conflict, Outgoing
-from stream.worker.partition import Partition
-from stream.worker.stages import AlerterStage, DetectorStage
+from stream.worker.partitions import Partitions
+from stream.worker.stages import DetectorStage
 from tests.servers import messages_of, records_of
-from tests.stream.test_alerter import scores
-from tests.threads import WAIT, assert_same, post, random_posts, run
+from tests.threads import WAIT, assert_same, disturbed, post, random_posts, run
 
 
 class Killed(BaseException):
@@ -26,9 +25,9 @@ class Killed(BaseException):
 
 @pytest.fixture
 def take(touchy_model, settings, redis_client):
-    def take(broker, number):
-        store = RedisStore(redis_client, settings.namespace, f"detector:{number}")
-        return Partition(DetectorStage(Detector(touchy_model, WAIT), broker), number, store, broker)
+    def take(broker):
+        store = RedisStore(redis_client, settings.namespace)
+        return Partitions(DetectorStage(Detector(touchy_model, WAIT), broker), store, broker)
 
     return take
 
@@ -41,9 +40,38 @@ def filled(broker, touchy_model):
     return records_of(broker, broker.posts, 0), run(touchy_model, posts)
 
 
+def on_kafka(broker):
+    return {n: records_of(broker, broker.posts, n) for n in range(broker.posts.partitions)}
+
+
 def consume_everything(broker, take):
-    for number in list(range(broker.posts.partitions)) * 2:  # again, for what was forwarded
-        take(broker, number).apply(records_of(broker, broker.posts, number))
+    for _ in range(2):  # again, for what was forwarded
+        take(broker).apply(on_kafka(broker))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_partitions_give_the_same_scores_however_they_are_combined(
+    broker, take, touchy_model, seed
+):
+    dice = Random(seed)
+    posts = disturbed(random_posts(dice, 9), dice)
+    broker.send([*posts, Flush()])
+    left = on_kafka(broker)
+    while left := {number: records for number, records in left.items() if records}:
+        sizes = {n: dice.randint(1, 30) for n in dice.sample([*left], dice.randint(1, len(left)))}
+        take(broker).apply({number: left[number][:size] for number, size in sizes.items()})
+        left |= {number: left[number][size:] for number, size in sizes.items()}
+    assert_same(messages_of(broker, broker.scores), run(touchy_model, posts))
+
+
+def test_all_partitions_share_one_step_and_one_flush(broker, take, touchy_model, monkeypatch):
+    broker.send([post(name, name) for name in "abcdefghij"])
+    assert all(on_kafka(broker).values())
+    for owner, name in [(touchy_model, "step"), (broker, "publish")]:
+        monkeypatch.setattr(owner, name, Mock(wraps=getattr(owner, name)))
+    take(broker).apply(on_kafka(broker))
+    assert (touchy_model.step.call_count, broker.publish.call_count) == (1, 1)
+    assert len(messages_of(broker, broker.scores)) == 10
 
 
 @pytest.mark.parametrize("confirmed", [0, 2, 1000])
@@ -52,21 +80,21 @@ def test_the_next_owner_sends_what_a_dead_worker_stored(broker, take, filled, co
     publish = broker.publish
 
     def die(messages):
-        publish(messages[:confirmed])
+        publish(list(messages)[:confirmed])
         raise Killed
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
         patch.setattr(broker, "publish", die)
-        take(broker, 0).apply(records)
-    take(broker, 0).tend()
+        take(broker).apply({0: records})
+    take(broker).tend([0])
     assert_same(messages_of(broker, broker.scores), expected)
 
 
 def test_records_that_faust_dropped_or_repeated_count_once(broker, take, filled):
     records, expected = filled
-    take(broker, 0).apply(records[3:6] + records[4:9] + records[15:16])
-    take(broker, 0).apply(records[-1:])
-    take(broker, 0).apply(records)
+    take(broker).apply({0: records[3:6] + records[4:9] + records[15:16]})
+    take(broker).apply({0: records[-1:]})
+    take(broker).apply({0: records})
     scores = messages_of(broker, broker.scores)
     assert len(scores) == len(expected)
     assert_same(scores, expected)
@@ -74,22 +102,22 @@ def test_records_that_faust_dropped_or_repeated_count_once(broker, take, filled)
 
 def test_a_worker_that_froze_mid_batch_writes_nothing(broker, take, filled, monkeypatch):
     records, expected = filled
-    frozen = take(broker, 0)
+    frozen = take(broker)
     process = frozen._stage.process
 
     def overtaken(*arguments):
         outputs = process(*arguments)
-        take(broker, 0).apply(records)
+        take(broker).apply({0: records})
         return outputs
 
     monkeypatch.setattr(frozen._stage, "process", overtaken)
     with pytest.raises(Conflict):
-        frozen.apply(records[:10])
+        frozen.apply({0: records[:10]})
     assert len(messages_of(broker, broker.scores)) == len(expected)
 
 
 def test_a_topic_that_was_made_again_is_read_from_its_start(broker, take, filled, settings):
-    take(broker, 0).apply(filled[0])
+    take(broker).apply({0: filled[0]})
     broker._admin.delete_topics([broker.posts.name])
     with closing(Broker(settings)) as fresh:
         thread = next(name for name in "abcdefgh" if fresh.posts.partition_of(name) == 0)
@@ -124,11 +152,3 @@ def test_a_live_post_dated_in_the_future_counts_as_sent_now(broker, take):
     consume_everything(broker, take)
     [score] = messages_of(broker, broker.scores)
     assert datetime.fromisoformat(score["at"]) <= datetime.now(UTC)
-
-
-def test_an_alerter_that_faust_starves_reads_ahead(broker, settings, redis_client, monkeypatch):
-    monkeypatch.setattr("stream.worker.partition.URGENT_LAG", 2)
-    broker.publish(Outgoing(broker.scores.name, None, s.encode()) for s in scores([0.1, 0.2, 0.9]))
-    store = RedisStore(redis_client, settings.namespace, "alerter:0")
-    Partition(AlerterStage(Alerter(lambda weights: 0.7), broker), 0, store, broker).tend()
-    assert [alert["posts"] for alert in messages_of(broker, broker.alerts)] == [3]

@@ -32,6 +32,7 @@ class Alerter:
         batch = _Batch(self, transaction, deliver)
         stale = rescan(CASES, batch.watchlist, transaction)
         batch.prefetch([*stale, *(finding.thread_id for finding in findings)])
+        batch.expect_sources(findings)
         outputs: list[Score | Alert] = [*batch.follow_rulings()]
         for thread_id in stale:
             outputs += batch.judge(thread_id, batch.case(thread_id))
@@ -73,6 +74,10 @@ class _Batch:
         self._transaction.prefetch(map(case_key, thread_ids))
         claims = (name for thread in set(thread_ids) for name in self.case(thread).member.weights)
         self._transaction.prefetch([RULINGS, *map(claim_key, claims)])
+
+    def expect_sources(self, findings: Sequence[Finding]) -> None:
+        if texts := [f.source.text for f in findings if isinstance(f, Score) and f.source]:
+            self._claims.expect(texts)
 
     def take_in(self, score: Score, case: Case) -> list[Score | Alert]:
         thread_id, is_first = score.thread_id, not case.history

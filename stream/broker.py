@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -38,6 +39,11 @@ class Record(NamedTuple):
         return cls(fetched.offset, fetched.key, fetched.value or b"", fetched.timestamp / 1000)
 
 
+@lru_cache(2**14)  # kafka-python works it out in pure Python
+def _hash(key: str) -> int:
+    return int(murmur2(key.encode()) & 0x7FFFFFFF)
+
+
 @dataclass(frozen=True)
 class Topic:
     name: str
@@ -46,7 +52,7 @@ class Topic:
 
     def partition_of(self, thread_id: str) -> int:
         """Where the Java client's default partitioner puts this key."""
-        return int(murmur2(thread_id.encode()) & 0x7FFFFFFF) % self.partitions
+        return _hash(thread_id) % self.partitions
 
     def address(self, message: Input) -> list[Outgoing]:
         """A message goes to its thread's partition. One that names no thread goes to all."""

@@ -84,7 +84,7 @@ def describe(firing: Firing, desk: Desk, transaction: Transaction) -> Alert:
     """An alert as it stands, with whichever of its posts have not been erased."""
     case = transaction.get(case_key(firing.thread_id), Case) or Case()
     moment = firing.resolved or firing.fired
-    replies = Thread(firing.thread_id, transaction).find(case.weightiest)
+    replies = Thread(firing.thread_id, transaction).find(case.weightiest) if case.weightiest else []
     state: Literal["firing", "resolved"] = "resolved" if firing.resolved else "firing"
     return Alert(
         id=f"{firing.alert_id}-{state}",

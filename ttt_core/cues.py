@@ -1,6 +1,5 @@
 """The cheap reader: marks how a post reacts, in words that belong to no topic."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -51,7 +50,7 @@ _ENGLISH = {
 ENGLISH_CUES = {cue: tuple(phrases.split(", ")) for cue, phrases in _ENGLISH.items()}
 
 _TOKEN = re.compile(r"[^\W\d]+|\S")
-_ONE_DIGIT = str.maketrans("123456789", "0" * 9)
+_DIGIT = re.compile("[1-9]")
 
 
 class CueReader:
@@ -61,14 +60,19 @@ class CueReader:
         for column, phrases in enumerate(cues.values()):
             for phrase in phrases:
                 self._columns[phrase].append(column)
+        self._openers = {phrase.split()[0] for phrase in self._columns if " " in phrase}
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """[N, width]: which cues each cleaned text holds, its length, and whether it is empty."""
+        marked = []  # places in the flattened result
+        for row, text in enumerate(texts):
+            words = _TOKEN.findall(_DIGIT.sub("0", text.lower()))
+            if not self._openers.isdisjoint(words):
+                words += list(map(" ".join, pairwise(words)))
+            found = self._columns.keys() & words
+            marked += [row * self.width + c for phrase in found for c in self._columns[phrase]]
         vectors = np.zeros((len(texts), self.width), np.float32)
-        for vector, text in zip(vectors, texts, strict=True):
-            words = _TOKEN.findall(text.lower().translate(_ONE_DIGIT))
-            for phrase in (*words, *map(" ".join, pairwise(words))):
-                for column in self._columns.get(phrase, ()):
-                    vector[column] = 1
-            vector[-2:] = math.log1p(min(len(text), 140)), len(text) < 3
+        vectors.flat[marked] = 1
+        lengths = np.array([len(text) for text in texts])
+        vectors[:, -2], vectors[:, -1] = np.log1p(lengths.clip(max=140)), lengths < 3
         return vectors

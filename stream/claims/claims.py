@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from stream.claims.index import Index, Terms
+from stream.claims.index import Index, Terms, profile_key
 from stream.claims.tuning import Tuning
 from stream.stores.store import Key
 from stream.stores.transaction import Transaction
@@ -62,15 +62,19 @@ class Claims:
     def get(self, claim_id: str) -> Claim:
         return self._transaction.get(claim_key(claim_id), Claim) or Claim()
 
+    def expect(self, texts: Iterable[str]) -> None:
+        """Fetch at once what threads with these sources will each need to `join`."""
+        self._index.prefetch(texts)
+
     def join(self, thread_id: str, text: str | None, at: float, tuning: Tuning) -> Membership:
         """The closest claim, or a new one. With no `text` to go by, a thread stays alone."""
         terms = self._index.weigh(text or "")
-        similar = self._index.similar(terms)
-        self._transaction.prefetch(map(claim_key, similar))
+        similar = self._index.candidates(terms)
+        self._transaction.prefetch([*map(claim_key, similar), *map(profile_key, similar)])
         closeness = {
-            name: likeness
+            name: self._index.likeness(terms, name)
             - tuning.fading * math.log1p(abs(at - self.get(name).latest) / SILENCE_UNIT)
-            for name, likeness in similar.items()
+            for name in similar
         }
         nearest = sorted(closeness, key=closeness.__getitem__, reverse=True)[:NEIGHBOURS]
         close = (name for name in nearest if closeness[name] >= tuning.join_at)
@@ -79,6 +83,8 @@ class Claims:
             origin = f"{self._transaction.count('claims')}\n{thread_id}"
             claim_id = hashlib.sha256(origin.encode()).hexdigest()[:16]
             closeness[claim_id] = FOUNDER_CLOSENESS
+            for key in (claim_key(claim_id), profile_key(claim_id)):
+                self._transaction.put(key, None)  # it is new, so the store need not be asked
 
         claim = self.get(claim_id)
         claim.threads, claim.latest = claim.threads + 1, max(claim.latest, at)

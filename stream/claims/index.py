@@ -5,13 +5,16 @@ It holds hashes, never words. A thread that leaves takes all of its own with it.
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 from hashlib import blake2b
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
 from stream.desk.words import words_of
+from stream.stores.store import Key
 from stream.stores.transaction import Transaction
 from ttt_core.text import MAX_CHARACTERS, clean
 
@@ -32,17 +35,23 @@ class _Term(Struct, array_like=True):
     claims: list[str] = []
 
 
+def profile_key(claim: str) -> Key:
+    return "claim-profiles", claim
+
+
 class Index:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
+        self._words_and_links = cache(_words_and_links)
+
+    def prefetch(self, texts: Iterable[str]) -> None:
+        names = (name for text in texts for name in chain(*self._words_and_links(text)))
+        self._transaction.prefetch([SIZE, *(("claim-terms", name) for name in names)])
 
     def weigh(self, text: str) -> Terms:
         """A unit vector, in which a word weighs more the fewer of the stored threads have it."""
-        stems = dict.fromkeys(word[:STEM] for word in words_of(clean(text)) if word not in BLANKS)
-        words = [_hash(stem) for stem in islice(stems, MAX_WORDS)]
-        found = re.findall(r"https?://(\S+\w)", text[: 4 * MAX_CHARACTERS])
-        links = [_hash(link) for link in found[:MAX_LINKS] if "/" in link]
-        self._transaction.prefetch([SIZE, *(("claim-terms", term) for term in words + links)])
+        self.prefetch([text])
+        words, links = self._words_and_links(text)
         posts = (self._transaction.get(SIZE, int) or 0) + PRIOR_POSTS
         rarity = [math.log(posts / (self._term(word).threads + PRIOR_USES)) for word in words]
         length = math.hypot(*rarity)
@@ -50,15 +59,22 @@ class Index:
             w: r / length for w, r in zip(words, rarity, strict=True)
         }
 
-    def similar(self, terms: Terms) -> dict[str, float]:
-        """The likeliest claims, each with its cosine and whatever a shared link adds."""
-        shared: Counter[str] = Counter()
+    def candidates(self, terms: Terms) -> list[str]:
+        """The claims that share the most with these terms."""
+        shared: defaultdict[str, float] = defaultdict(float)
         for term, weight in terms.items():
+            share = weight**2 or 1
             for claim in self._term(term).claims:
-                shared[claim] += weight**2 or 1  # type: ignore[assignment]
-        claims = [claim for claim, _ in shared.most_common(CANDIDATES)]
-        self._transaction.prefetch(("claim-profiles", claim) for claim in claims)
-        return {claim: _likeness(terms, self._profile(claim)) for claim in claims}
+                shared[claim] += share
+        return sorted(shared, key=shared.__getitem__, reverse=True)[:CANDIDATES]
+
+    def likeness(self, terms: Terms, claim: str) -> float:
+        """Their cosine, and whatever a shared link adds."""
+        profile = self._profile(claim)
+        shared = [name for name in terms if name in profile]
+        length = math.hypot(*[total for _, total in profile.values()]) or 1
+        cosine = sum(terms[name] * profile[name][1] for name in shared) / length
+        return cosine + SHARED_LINK * any(terms[name] == 0 for name in shared)
 
     def add(self, claim: str, terms: Terms) -> None:
         self._count(claim, terms, +1)
@@ -79,7 +95,7 @@ class Index:
             if uses + sign:
                 profile[name] = uses + sign, total + sign * weight
             self._transaction.put(("claim-terms", name), term if term.threads else None)
-        self._transaction.put(("claim-profiles", claim), profile or None)
+        self._transaction.put(profile_key(claim), profile or None)
         self._transaction.put(SIZE, (self._transaction.get(SIZE, int) or 0) + sign or None)
 
     def _term(self, name: str) -> _Term:
@@ -87,14 +103,14 @@ class Index:
 
     def _profile(self, claim: str) -> dict[str, tuple[int, float]]:
         """For each term, how many of a claim's threads have it, and their weights' sum."""
-        return self._transaction.get(("claim-profiles", claim), dict[str, tuple[int, float]]) or {}
+        return self._transaction.get(profile_key(claim), dict[str, tuple[int, float]]) or {}
 
 
-def _likeness(terms: Terms, profile: dict[str, tuple[int, float]]) -> float:
-    shared = [name for name in terms if name in profile]
-    length = math.hypot(*[total for _, total in profile.values()]) or 1
-    cosine = sum(terms[name] * profile[name][1] for name in shared) / length
-    return cosine + SHARED_LINK * any(terms[name] == 0 for name in shared)
+def _words_and_links(text: str) -> tuple[list[str], list[str]]:
+    stems = dict.fromkeys(word[:STEM] for word in words_of(clean(text)) if word not in BLANKS)
+    found = re.findall(r"https?://(\S+\w)", text[: 4 * MAX_CHARACTERS])
+    links = [_hash(link) for link in found[:MAX_LINKS] if "/" in link]
+    return [_hash(stem) for stem in islice(stems, MAX_WORDS)], links
 
 
 def _hash(term: str) -> str:

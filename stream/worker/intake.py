@@ -4,6 +4,7 @@ This overrides private parts of Faust's consumer, so pyproject.toml pins its min
 """
 
 import asyncio
+import logging
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,8 @@ class _PromptConsumer(aiokafka.AIOKafkaConsumer):  # type: ignore[misc]
 
 class BundlingConsumer(Consumer):  # type: ignore[misc]
     """Each event's value is a list of Records from one partition, and its offset is their last."""
+
+    logger = logging.getLogger(Consumer.__module__ + ".bundling")  # as quiet as the rest of Faust
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

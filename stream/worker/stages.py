@@ -182,4 +182,5 @@ def _witnessed(message: Input, record: Record) -> Input:
 
 
 def _addressed(message: Finding | Alert, topic: Topic) -> Outgoing:
-    return Outgoing(topic.name, message.thread_id.encode(), message.encode())
+    thread = message.thread_id
+    return Outgoing(topic.name, thread.encode(), message.encode(), topic.partition_of(thread))

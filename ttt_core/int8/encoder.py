@@ -25,6 +25,7 @@ Begun = dict[str, tuple[Future[Any], int]]  # each text's batch, and its row
 @cache
 def _cores() -> ThreadPoolExecutor:
     pool = ThreadPoolExecutor(torch.get_num_threads())
+    torch.set_num_threads(1)  # what is left to it is small, and its idle threads would spin
     # Or Ctrl-C would wait for all that was begun. The public atexit runs too late.
     threading._register_atexit(pool.shutdown, cancel_futures=True)  # type: ignore[attr-defined]
     return pool
@@ -34,6 +35,7 @@ class Int8Encoder:
     def __init__(self, spec: Encoder, max_tokens: int) -> None:
         self.spec = spec
         self._session = open_session(spec)
+        self._cores = _cores()
         self.width: int = self._session.get_outputs()[0].shape[1]
         metadata = self._session.get_modelmeta().custom_metadata_map
         self._tokenizer = Tokenizer.from_str(metadata["tokenizer"])
@@ -72,6 +74,6 @@ class Int8Encoder:
                     "ids": np.array([tokens.ids for _, tokens in rows]),
                     "mask": np.array([tokens.attention_mask for _, tokens in rows]),
                 }
-                batch = _cores().submit(self._session.run, None, inputs)
+                batch = self._cores.submit(self._session.run, None, inputs)
                 begun |= {text: (batch, row) for row, (text, _) in enumerate(rows)}
         return begun

@@ -70,7 +70,9 @@ start_redis() {
 
 start_kafka() {
     local config=$dir/kafka.properties
-    local java=(java -Xmx512m -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true -cp "$jars/*")
+    # A small broker loses more to the optimising compiler's work than it gains.
+    local java=(java -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1
+        -Djava.net.preferIPv4Stack=true -cp "$jars/*")
     cat >"$config" <<EOF
 process.roles=broker,controller
 node.id=1

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -11,10 +12,12 @@ from benchmarks.results import save
 from benchmarks.speed.in_process import SYSTEMS, bert_on_joined_text, measure
 from benchmarks.speed.through_kafka import measure_idle_faust, measure_worker
 from replay.readers import read
+from stream.messages import Post
 from stream.settings import Settings
 from tests.servers import Servers
 
 EVERY = 14  # of PHEME's threads, since the rivals would take an hour on them all
+ROUNDS = 3  # each on other threads; a shared machine's speed drifts within minutes
 
 
 def apart(job: Any, *arguments: Any) -> Any:
@@ -22,31 +25,46 @@ def apart(job: Any, *arguments: Any) -> Any:
         return pool.submit(job, *arguments).result()
 
 
-def main(data: Path) -> None:
-    recording = read(data)
-    everything: list[Any] = list(recording)
-    threads, others = (
-        set(list(recording.sources)[n::every]) for n, every in [(0, EVERY), (1, 400)]
-    )
-    warm_up = [post for post in everything if post.thread_id in others]
-    posts = [post for post in everything if post.thread_id in threads]
+def one_round(posts: list[Post], warm_up: list[Post]) -> dict[str, dict[str, float]]:
     figures = {system.__name__: apart(measure, system, posts, warm_up) for system in SYSTEMS}
-    fewer = set(sorted(threads)[::8])
+    fewer = set(sorted({post.thread_id for post in posts})[::8])
     few = [post for post in posts if post.thread_id in fewer]
     figures["bert_on_joined_text"] = apart(measure, bert_on_joined_text, few, few[:8])
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
-        places = {"broker": servers.broker, "redis": servers.redis, "expire_after": 3e8}
+        places = {"broker": servers.broker, "redis": servers.redis}
         figures["idle_faust"] = apart(
             measure_idle_faust, Settings(namespace="idle", **places), posts
         )
         figures["through_kafka"] = measure_worker(
-            Settings(**places), posts, everything[-2000:], folder / "log"
+            Settings(**places), posts, warm_up, folder / "log"
         )
     ours = figures["embedded"]["posts_per_second"]
-    ratios = {name: round(ours / found["posts_per_second"], 1) for name, found in figures.items()}
-    save(
-        "speed", {"posts": len(posts), "threads": len(threads), **figures, "embedded_over": ratios}
-    )
+    for found in figures.values():
+        found["embedded_over_it"] = round(ours / found["posts_per_second"], 2)
+    return figures
+
+
+def main(data: Path) -> None:
+    recording = read(data)
+    everything: list[Any] = list(recording)
+
+    def sample(first: int, every: int) -> list[Post]:
+        threads = set(list(recording.sources)[first::every])
+        return [post for post in everything if post.thread_id in threads]
+
+    warm_up, rounds = sample(EVERY - 1, 15 * EVERY), []
+    for first in range(ROUNDS):
+        rounds.append(one_round(sample(first, EVERY), warm_up))
+        print(f"Round {first + 1} of {ROUNDS} is done.", file=sys.stderr)
+    figures = {
+        system: {name: summary([found[system][name] for found in rounds]) for name in names}
+        for system, names in rounds[0].items()
+    }
+    save("speed", {"posts": [len(sample(n, EVERY)) for n in range(ROUNDS)], **figures})
+
+
+def summary(values: list[float]) -> dict[str, Any]:
+    return {"median": median(values), "rounds": values}
 
 
 if __name__ == "__main__":

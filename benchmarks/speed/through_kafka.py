@@ -16,13 +16,13 @@ import numpy as np
 from benchmarks.speed.in_process import K, peak_megabytes
 from replay.player import Player
 from stream.cluster import Cluster, open_cluster
-from stream.messages import Post
+from stream.messages import Flush, Post
 from stream.settings import Settings
 from stream.worker.agent import Worker
 from stream.worker.stages import Batches, Outboxes
 from tests.servers import background, wait_for
 
-LOAD_SECONDS = 20
+REPEATS = 3  # of the posts at half load, so that a p99 has some thousands of windows behind it
 
 
 def _renamed(posts: list[Post], prefix: str) -> list[Post]:
@@ -47,7 +47,7 @@ def _throughput(cluster: Cluster, posts: list[Post]) -> float:
 
 def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
     """From producing a post that closes a window to consuming its score, risk and all."""
-    posts, sizes = posts[: int(rate * LOAD_SECONDS)], Counter[str]()
+    sizes = Counter[str]()
     sent: dict[str, float] = {}
     got: dict[str, float] = {}
 
@@ -80,22 +80,29 @@ def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
     return [1000 * (got[name] - at) for name, at in sent.items()]
 
 
+def _redis_bytes(cluster: Cluster) -> int:
+    memory: Any = cluster.client.info("memory")
+    return memory["used_memory"]
+
+
 def measure_worker(
     settings: Settings, posts: list[Post], warm_up: list[Post], log: Path
 ) -> dict[str, Any]:
     with open_cluster(settings) as cluster, background(settings, log, "worker") as worker:
         wait_for(lambda: "alerter: working on" in log.read_text())
-        _throughput(cluster, _renamed(warm_up, "warm"))  # the broker's Java is slow at first
-        memory: Any = cluster.client.info("memory")
+        _throughput(cluster, warm_up)
         rate = _throughput(cluster, posts)
-        grown = cluster.client.info("memory")["used_memory"] - memory["used_memory"]  # type: ignore[index]
-        latencies = _latencies(cluster, _renamed(posts, "live"), rate / 2)
+        live = [post for n in range(REPEATS) for post in _renamed(posts, f"live{n}")]
+        before = _redis_bytes(cluster)
+        latencies = _latencies(cluster, live, rate / 2)
+        cluster.broker.send([Flush()])  # so that every post has its state
+        wait_for(lambda: _is_drained(cluster))
         return {
             "posts_per_second": round(rate),
             "median_ms_at_half_load": round(np.median(latencies)),
             "p99_ms_at_half_load": round(np.percentile(latencies, 99)),
             "peak_mb": peak_megabytes(worker.pid),
-            "redis_bytes_per_post": grown // len(posts),
+            "redis_bytes_per_post": (_redis_bytes(cluster) - before) // len(live),
         }
 
 

@@ -72,8 +72,9 @@ def main(data: Path) -> None:
     assert_same(remote, local)
 
     model = load_model()
-    model.read_ahead([tree.posts[0].text for tree in threads])
+    begun = model.read_ahead([tree.posts[0].text for tree in threads])
     afresh = {tree.id: model.score_from_scratch(tree) for tree in threads}
+    del begun
     scores = local + remote
     error = max(abs(s["probability"] - afresh[s["thread_id"]][s["posts"] - 1]) for s in scores)
     assert error < TOLERANCE, error

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
@@ -21,7 +22,7 @@ class Player:
         self,
         messages: Iterable[Content],
         speed: float | None = None,
-        read_ahead: Callable[[Sequence[Input]], None] = lambda batch: None,
+        read_ahead: Callable[[Sequence[Input]], object] = lambda batch: None,
         now: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
@@ -48,10 +49,10 @@ class Player:
 
     def _at_full_speed(self) -> Iterator[list[Input]]:
         size = FIRST_BATCH
-        self._read_ahead(coming := list(islice(self._messages, size)))
+        begun = deque([self._read_ahead(coming := list(islice(self._messages, size)))], maxlen=2)
         while batch := coming:
             size = min(2 * size, BATCH)
-            self._read_ahead(coming := list(islice(self._messages, size)))
+            begun.append(self._read_ahead(coming := list(islice(self._messages, size))))
             yield [self._stamped(message) for message in batch]
 
     def _paced(self, speed: float) -> Iterator[list[Input]]:

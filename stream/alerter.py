@@ -10,7 +10,7 @@ from stream.cases import CASES, Case, Moment, case_key, ranking
 from stream.claims.claims import Claims, claim_key, members_of
 from stream.claims.tuning import tuning_for
 from stream.desk.desk import Desk
-from stream.desk.rescan import is_rescanning, rescan
+from stream.desk.rescan import is_rescanning, progress_key, rescan
 from stream.messages import Alert, Ended, Finding, Score
 from stream.stores.store import Store
 from stream.stores.transaction import Transaction
@@ -30,9 +30,9 @@ class Alerter:
     ) -> list[Score | Alert]:
         """The scores that are news, each with its risk and followed by the alerts it caused."""
         batch = _Batch(self, transaction, deliver)
-        stale = rescan(CASES, batch.watchlist, transaction)
-        batch.prefetch([*stale, *(finding.thread_id for finding in findings)])
-        batch.expect_sources(findings)
+        batch.prefetch([finding.thread_id for finding in findings])
+        batch.expect(findings)
+        batch.prefetch(stale := rescan(CASES, batch.watchlist, transaction))
         outputs: list[Score | Alert] = [*batch.follow_rulings()]
         for thread_id in stale:
             outputs += batch.judge(thread_id, batch.case(thread_id))
@@ -71,13 +71,16 @@ class _Batch:
         return self._transaction.get(case_key(thread_id), Case) or Case()
 
     def prefetch(self, thread_ids: Sequence[str]) -> None:
-        self._transaction.prefetch(map(case_key, thread_ids))
+        self._transaction.prefetch([RULINGS, progress_key(CASES), *map(case_key, thread_ids)])
         claims = (name for thread in set(thread_ids) for name in self.case(thread).member.weights)
-        self._transaction.prefetch([RULINGS, *map(claim_key, claims)])
+        self._transaction.prefetch(map(claim_key, claims))
 
-    def expect_sources(self, findings: Sequence[Finding]) -> None:
+    def expect(self, findings: Sequence[Finding]) -> None:
+        """Threads that begin or end need more than their cases."""
         if texts := [f.source.text for f in findings if isinstance(f, Score) and f.source]:
-            self._claims.expect(texts)
+            self._claims.expect_to_join(texts)
+        if ended := [f.thread_id for f in findings if isinstance(f, Ended)]:
+            self._claims.expect_to_leave({name: self.case(name).member for name in ended})
 
     def take_in(self, score: Score, case: Case) -> list[Score | Alert]:
         thread_id, is_first = score.thread_id, not case.history

@@ -62,10 +62,10 @@ class Detector:
             batch.apply(messages)
         return scorer.finish()
 
-    def read_ahead(self, messages: Sequence[Input]) -> None:
-        """Let idle cores begin on the sources of a batch that is still to come."""
+    def read_ahead(self, messages: Sequence[Input]) -> object:
+        """Let idle cores begin on a coming batch's sources. Keep the result until it is done."""
         watchlist = self.desk.watchlist
-        self.model.read_ahead(
+        return self.model.read_ahead(
             [
                 post.text
                 for post in messages

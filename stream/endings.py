@@ -11,7 +11,7 @@ from stream.metrics import DROPPED
 from stream.schedule import Schedule
 from stream.scorer import unwatched_index
 from stream.stores.transaction import Transaction
-from stream.thread import DELETED, Head, Thread
+from stream.thread import DELETED, Head, Thread, head_key
 from stream.timers import Timers
 
 
@@ -28,8 +28,11 @@ class Endings:
 
     def advance(self, clock: str, now: float) -> None:
         self.directory.forget_tombstones(clock, now)
-        for thread_id, due in self.expiry.pop_due(clock, now):
-            self._expire(self._schedule.open(thread_id), clock, due)
+        while expired := list(self.expiry.pop_due(clock, now)):  # a verdict sets a timer again
+            doomed = (name for name, _ in expired if name not in self._desk.verdicts)
+            self._transaction.prefetch_tables(head_key(name)[0] for name in doomed)
+            for thread_id, due in expired:
+                self._expire(self._schedule.open(thread_id), clock, due)
 
     def delete(self, delete: Delete) -> None:
         if thread_id := delete.thread_id or self.directory.thread_of(delete.id):

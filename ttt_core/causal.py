@@ -17,8 +17,8 @@ class CausalModel(Model[Network]):
         super().__init__(card, networks)
         self.reader = reader
 
-    def read_ahead(self, sources: Sequence[str]) -> None:
-        self.reader.read_ahead(sources)
+    def read_ahead(self, sources: Sequence[str]) -> object:
+        return self.reader.read_ahead(sources)
 
     def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
         return context_of(start, [post.parent for post in posts], self.k)

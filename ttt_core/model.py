@@ -45,8 +45,8 @@ class Model(ABC, Generic[N]):
         network = self._networks[self.weights_for(event)]
         return fingerprint(thread_id, source) in network.get_buffer("trained_on")
 
-    def read_ahead(self, sources: Sequence[str]) -> None:
-        """A model need not take the hint."""
+    def read_ahead(self, sources: Sequence[str]) -> object:
+        return None  # a model need not take the hint
 
     @abstractmethod
     def context(self, start: int, posts: Sequence[TreePost]) -> set[int]: ...

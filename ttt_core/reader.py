@@ -17,7 +17,7 @@ class TextEncoder(Protocol):
 
     def __call__(self, texts: Sequence[str]) -> Tensor: ...  # [N, width]
 
-    def read_ahead(self, texts: Sequence[str]) -> None: ...
+    def read_ahead(self, texts: Sequence[str]) -> object: ...
 
 
 def _open(spec: Encoder, max_tokens: int, device: torch.device, exact: bool) -> TextEncoder:
@@ -50,10 +50,9 @@ class Reader:
             }
         )
 
-    def read_ahead(self, sources: Sequence[str]) -> None:
+    def read_ahead(self, sources: Sequence[str]) -> object:
         cleaned = [clean(text) for text in sources]
-        for encoder in self._strong:
-            encoder.read_ahead(cleaned)
+        return [encoder.read_ahead(cleaned) for encoder in self._strong]
 
     def sources(self, texts: Sequence[str]) -> Tensor:  # [N, source_width]
         return self._read(texts, self._strong)

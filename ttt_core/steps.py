@@ -54,8 +54,8 @@ class StreamingModel(Protocol):
     def weights_for(self, event: str | None) -> str:
         """The name of weights that never saw `event`."""
 
-    def read_ahead(self, sources: Sequence[str]) -> None:
-        """A hint that steps will soon begin with these texts. It changes no result."""
+    def read_ahead(self, sources: Sequence[str]) -> object:
+        """A hint that steps will soon begin with these texts. It holds while its result is kept."""
 
     def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
         """The earlier posts that a step over `posts` needs."""

@@ -16,7 +16,7 @@ from stream.messages import Post
 from stream.settings import Settings
 from tests.servers import Servers
 
-EVERY = 14  # of PHEME's threads, since the rivals would take an hour on them all
+EVERY = 7  # of PHEME's threads, since the rivals would take an hour on them all
 ROUNDS = 3  # each on other threads; a shared machine's speed drifts within minutes
 
 
@@ -27,7 +27,7 @@ def apart(job: Any, *arguments: Any) -> Any:
 
 def one_round(posts: list[Post], warm_up: list[Post]) -> dict[str, dict[str, float]]:
     figures = {system.__name__: apart(measure, system, posts, warm_up) for system in SYSTEMS}
-    fewer = set(sorted({post.thread_id for post in posts})[::8])
+    fewer = set(sorted({post.thread_id for post in posts})[::16])
     few = [post for post in posts if post.thread_id in fewer]
     figures["bert_on_joined_text"] = apart(measure, bert_on_joined_text, few, few[:8])
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
@@ -52,7 +52,7 @@ def main(data: Path) -> None:
         threads = set(list(recording.sources)[first::every])
         return [post for post in everything if post.thread_id in threads]
 
-    warm_up, rounds = sample(EVERY - 1, 15 * EVERY), []
+    warm_up, rounds = sample(EVERY - 1, 20 * EVERY), []
     for first in range(ROUNDS):
         rounds.append(one_round(sample(first, EVERY), warm_up))
         print(f"Round {first + 1} of {ROUNDS} is done.", file=sys.stderr)

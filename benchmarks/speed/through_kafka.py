@@ -22,7 +22,7 @@ from stream.worker.agent import Worker
 from stream.worker.stages import Batches, Outboxes
 from tests.servers import background, wait_for
 
-REPEATS = 3  # of the posts at half load, so that a p99 has some thousands of windows behind it
+REPEATS = 2  # of the posts at half load, so that a p99 has some thousands of windows behind it
 
 
 def _renamed(posts: list[Post], prefix: str) -> list[Post]:

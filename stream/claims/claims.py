@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -62,9 +62,14 @@ class Claims:
     def get(self, claim_id: str) -> Claim:
         return self._transaction.get(claim_key(claim_id), Claim) or Claim()
 
-    def expect(self, texts: Iterable[str]) -> None:
-        """Fetch at once what threads with these sources will each need to `join`."""
+    def expect_to_join(self, texts: Iterable[str]) -> None:
+        """Fetch at once what threads with these sources will each need."""
         self._index.prefetch(texts)
+
+    def expect_to_leave(self, members: Mapping[str, Membership]) -> None:
+        profiles = (profile_key(member.claim) for member in members.values())
+        self._transaction.prefetch([*map(_terms_key, members), *profiles])
+        self._index.prefetch_terms(name for thread in members for name in self._terms(thread))
 
     def join(self, thread_id: str, text: str | None, at: float, tuning: Tuning) -> Membership:
         """The closest claim, or a new one. With no `text` to go by, a thread stays alone."""
@@ -90,7 +95,7 @@ class Claims:
         claim.threads, claim.latest = claim.threads + 1, max(claim.latest, at)
         self._transaction.put(claim_key(claim_id), claim)
         self._transaction.rank(members_of(claim_id), thread_id, at)
-        self._transaction.put(("thread-terms", thread_id), terms)
+        self._transaction.put(_terms_key(thread_id), terms)
         self._index.add(claim_id, terms)
         weights = {
             name: math.exp(tuning.sharpness * (closeness[name] - FOUNDER_CLOSENESS))
@@ -104,8 +109,8 @@ class Claims:
         claim.threads -= 1
         self._save(member.claim, claim)
         self._transaction.rank(members_of(member.claim), thread_id, None)
-        terms = self._transaction.get(("thread-terms", thread_id), Terms) or {}
-        self._transaction.put(("thread-terms", thread_id), None)
+        terms = self._terms(thread_id)
+        self._transaction.put(_terms_key(thread_id), None)
         self._index.remove(member.claim, terms)
 
     def update(self, member: Membership, probability: float, is_rumour: bool | None) -> None:
@@ -158,11 +163,18 @@ class Claims:
         risk = (tuning.model_weight * scores + rumours) / (tuning.model_weight + verdicts)
         return round(risk, 6), round(risk - scores, 6)
 
+    def _terms(self, thread_id: str) -> Terms:
+        return self._transaction.get(_terms_key(thread_id), Terms) or {}
+
     def _save(self, claim_id: str, claim: Claim) -> None:
         self._transaction.put(claim_key(claim_id), claim if claim.threads else None)
         weight = claim.risk * claim.threads if claim.watched else None
         for name in (None, *claim.watched):
             self._transaction.rank(claim_ranking(name), claim_id, weight)
+
+
+def _terms_key(thread_id: str) -> Key:
+    return "thread-terms", thread_id
 
 
 def _sigmoid(logit: float) -> float:

@@ -45,7 +45,9 @@ class Index:
         self._words_and_links = cache(_words_and_links)
 
     def prefetch(self, texts: Iterable[str]) -> None:
-        names = (name for text in texts for name in chain(*self._words_and_links(text)))
+        self.prefetch_terms(name for text in texts for name in chain(*self._words_and_links(text)))
+
+    def prefetch_terms(self, names: Iterable[str]) -> None:
         self._transaction.prefetch([SIZE, *(("claim-terms", name) for name in names)])
 
     def weigh(self, text: str) -> Terms:
@@ -80,7 +82,7 @@ class Index:
         self._count(claim, terms, +1)
 
     def remove(self, claim: str, terms: Terms) -> None:
-        self._transaction.prefetch(("claim-terms", term) for term in terms)
+        self.prefetch_terms(terms)
         self._count(claim, terms, -1)
 
     def _count(self, claim: str, terms: Terms, sign: int) -> None:

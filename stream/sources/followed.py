@@ -18,7 +18,8 @@ class _Entry(Struct, array_like=True):
 
 class Followed:
     def __init__(self, store: Store, expire_after: float) -> None:
-        stored = ((root, msgpack.decode(v, type=_Entry)) for root, v in store.table(TABLE).items())
+        [table] = store.tables([TABLE])
+        stored = ((root, msgpack.decode(value, type=_Entry)) for root, value in table.items())
         self._entries = OrderedDict(sorted(stored, key=lambda item: item[1].active_at))
         self._expire_after = expire_after
         self._changed: set[str] = set()

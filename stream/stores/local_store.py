@@ -33,10 +33,10 @@ class LocalStore:
             cursor = self._database.cursor()
             return [(cursor.execute(query, key).fetchone() or [None])[0] for key in keys]
 
-    def table(self, name: str) -> dict[str, bytes]:
+    def tables(self, names: Sequence[str]) -> list[dict[str, bytes]]:
         query = "SELECT field, value FROM fields WHERE name = ?"
         with self._lock:
-            return dict(self._database.execute(query, [name]))
+            return [dict(self._database.execute(query, [name])) for name in names]
 
     def ranked(
         self,

@@ -62,9 +62,11 @@ class RedisStore:
         answers = dict(zip(tables, map(iter, pipeline.execute()), strict=True))
         return [next(answers[table]) for table, _ in keys]
 
-    def table(self, name: str) -> dict[str, bytes]:
-        found: Any = self._client.hgetall(self._prefix + name)
-        return {field.decode(): value for field, value in found.items()}
+    def tables(self, names: Sequence[str]) -> list[dict[str, bytes]]:
+        pipeline = self._client.pipeline(transaction=False)
+        for name in names:
+            pipeline.hgetall(self._prefix + name)
+        return [{f.decode(): value for f, value in found.items()} for found in pipeline.execute()]
 
     def ranked(
         self,

@@ -18,6 +18,7 @@ class Transaction:
         self.store = store
         self.shard = LOCAL
         self._stored: dict[Key, bytes | None] = {}
+        self._stored_fields: dict[str, set[str]] = {}  # of the tables that were fetched whole
         self._values: dict[Key, Any] = {}
         self._written: defaultdict[str, set[str]] = defaultdict(set)
         self.ranks: dict[tuple[str, str], float | None] = {}
@@ -48,13 +49,19 @@ class Transaction:
         self._values[key] = value
         self._written[key[0]].add(key[1])
 
+    def prefetch_tables(self, tables: Iterable[str]) -> None:
+        if not (missing := [table for table in tables if table not in self._stored_fields]):
+            return
+        for table, stored in zip(missing, self.store.tables(missing), strict=True):
+            self._stored.update(((table, field), value) for field, value in stored.items())
+            self._stored_fields[table] = set(stored)
+
     def fields(self, table: str) -> list[str]:
         """Fetch a whole table, and name its fields."""
-        stored = self.store.table(table)
-        self._stored.update(((table, field), value) for field, value in stored.items())
+        self.prefetch_tables([table])
         written = self._written[table]
         live = (field for field in written if self._values[table, field] is not None)
-        return sorted([*stored.keys() - written, *live])
+        return sorted([*self._stored_fields[table] - written, *live])
 
     def rank(self, index: str, member: str, rank: float | None) -> None:
         self.ranks[index, member] = rank

@@ -83,8 +83,10 @@ class DetectorStage:
             partition, record = origins[id(post)]
             outboxes[partition].append(self._dead_letter(partition, record, reason))
 
-        self._detector.read_ahead([message for own in shards.values() for message in own])
-        for finding in self._detector.process_shards(shards, transaction, refuse):
+        begun = self._detector.read_ahead([message for own in shards.values() for message in own])
+        findings = self._detector.process_shards(shards, transaction, refuse)
+        del begun
+        for finding in findings:
             # In its own partition's outbox, a thread's scores cannot overtake each other.
             home = self.topic.partition_of(finding.thread_id)
             outbox = outboxes[home if home in outboxes else min(outboxes)]
@@ -164,6 +166,7 @@ class AlerterStage:
     def _heard_before(self, transaction: Transaction) -> int:
         """Where Kafka was when this state began. Rebuilding it must not notify people again."""
         key = f"shard:{transaction.shard}", f"began:{self.topic.id}"
+        transaction.prefetch_tables([key[0]])  # the counters come with it
         if transaction.get(key, int) is None:
             transaction.put(key, self._broker.committed(self.topic)[0])
         return transaction.get(key, int) or 0

@@ -29,19 +29,19 @@ def test_a_vector_depends_on_neither_its_batch_nor_reading_ahead(fast_model, tex
     dice, reader = Random(seed), fast_model.reader
     chosen = dice.choices(texts, k=30) + ODD
     alone = torch.cat([reader.sources([text]) for text in chosen])
-    for _ in range(1 + seed):
-        fast_model.read_ahead(dice.sample(texts, 20))
+    hints = [fast_model.read_ahead(dice.sample(texts, 20)) for _ in range(1 + seed)]
+    del hints[::2]
     assert torch.allclose(reader.sources(chosen), alone, atol=1e-5)
 
 
 def test_hints_that_nobody_follows_up_are_dropped(fast_model):
     encoder = fast_model.reader._strong[0]
-    encoder.read_ahead([f"{n} " * 90 for n in range(300)])
-    unwanted = {batch for batch, _ in encoder._newer.values()}
-    encoder.read_ahead([])
-    encoder.read_ahead([])
-    assert any(batch.cancelled() for batch in unwanted)
-    assert not encoder._older and not encoder._newer
+    hint = encoder.read_ahead([f"{n} " * 90 for n in range(300)])
+    unwanted = [batch.outputs for batch in hint.values()]
+    assert encoder.read_ahead(["0 " * 90])["0 " * 90] is hint["0 " * 90]
+    del hint
+    assert any(outputs.cancelled() for outputs in unwanted)
+    assert not encoder._begun
 
 
 def test_vectors_are_near_those_of_full_precision(model, fast_model, texts):

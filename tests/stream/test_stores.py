@@ -1,14 +1,15 @@
 """One contract for both stores."""
 
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
-from stream.messages import Flush
+from stream.messages import Flush, Tick
 from stream.stores.local_store import LocalStore
 from stream.stores.redis_store import RedisStore, connect
 from stream.stores.store import Changes, Checkpoint, Conflict, Outgoing
-from tests.threads import assert_same, disturbed, pipeline, random_batches, random_posts
+from tests.threads import assert_same, at, disturbed, pipeline, post, random_batches, random_posts
 from ttt_core.errors import TttError
 
 START = {"a": Checkpoint(), "b": Checkpoint()}
@@ -33,7 +34,7 @@ def test_fields_are_written_and_removed(store):
 
 def test_a_table_is_listed(store):
     store.commit(Changes({("t", "é"): b"1", ("t", "b"): b"2", ("u", "c"): b"3"}))
-    assert (store.table("t"), store.table("none")) == ({"é": b"1", "b": b"2"}, {})
+    assert store.tables(["t", "none"]) == [{"é": b"1", "b": b"2"}, {}]
 
 
 def test_an_index_is_read_in_order(store):
@@ -64,6 +65,19 @@ def test_the_stages_give_the_same_results_on_it(store, touchy_model):
     running = pipeline(touchy_model, store)
     outputs = [out for batch in random_batches(messages, dice) for out in running.process(batch)]
     assert_same(outputs, pipeline(touchy_model).process(messages))
+
+
+def test_threads_that_expire_together_are_fetched_together(settings, redis_client, model):
+    def trips_to_expire(threads):
+        store = RedisStore(redis_client, f"{settings.namespace}-{threads}")
+        running = pipeline(model, store, expire_after=1000)
+        running.process([post(f"t{n}", f"t{n}", text=f"word{n}") for n in range(threads)])
+        with patch.object(redis_client, "pipeline", wraps=redis_client.pipeline) as trips:
+            running.process([Tick(at=at(10**5))])
+        assert not redis_client.keys(f"{settings.namespace}-{threads}:thread:*")
+        return trips.call_count
+
+    assert trips_to_expire(30) == trips_to_expire(1)
 
 
 def test_a_writer_that_slips_in_before_the_transaction_wins(settings, redis_client, monkeypatch):

@@ -2,10 +2,12 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -19,7 +21,16 @@ BATCH_TOKENS = 320
 # Rounding magnifies the least difference, so a text is padded by its own length and no other's.
 PAD_TO = 4
 
-Begun = dict[str, tuple[Future[Any], int]]  # each text's batch, and its row
+
+@dataclass
+class _Batch:
+    """Once nobody holds it, it is forgotten, and not even run if it is still waiting."""
+
+    rows: dict[str, int]
+    outputs: Future[Any]
+
+    def __del__(self) -> None:
+        self.outputs.cancel()
 
 
 @cache
@@ -41,39 +52,36 @@ class Int8Encoder:
         self._tokenizer = Tokenizer.from_str(metadata["tokenizer"])
         self._tokenizer.enable_truncation(max_tokens)
         self._tokenizer.enable_padding(pad_id=int(metadata["pad_id"]), pad_to_multiple_of=PAD_TO)
-        self._older: Begun = {}
-        self._newer: Begun = {}
+        self._begun = WeakValueDictionary[str, _Batch]()
 
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
-        distinct = dict.fromkeys(texts)
-        begun = {t: self._older.pop(t, None) or self._newer.pop(t, None) for t in distinct}
-        places = {text: place for text, place in begun.items() if place}
-        places |= self._begin([text for text in distinct if text not in places])
+        batches = self.read_ahead(texts)
         vectors = np.empty((len(texts), self.width), np.float32)
-        for vector, (batch, row) in zip(vectors, map(places.__getitem__, texts), strict=True):
-            vector[:] = batch.result()[0][row]
+        for vector, text in zip(vectors, texts, strict=True):
+            vector[:] = batches[text].outputs.result()[0][batches[text].rows[text]]
         return torch.from_numpy(vectors)
 
-    def read_ahead(self, texts: Sequence[str]) -> None:
-        """Only two hints are kept, or repeated posts would queue up work that nobody wants."""
-        for batch, _ in self._older.values():
-            batch.cancel()
-        self._older, self._newer = self._newer, self._begin(dict.fromkeys(texts))
-
-    def _begin(self, texts: Iterable[str]) -> Begun:
+    def read_ahead(self, texts: Sequence[str]) -> dict[str, _Batch]:
+        batches: dict[str, _Batch] = {}
         by_length: defaultdict[int, list[tuple[str, Encoding]]] = defaultdict(list)
-        for text in texts:
-            tokens = self._tokenizer.encode(text)
-            by_length[len(tokens)].append((text, tokens))
-        begun: Begun = {}
+        for text in dict.fromkeys(texts):
+            if begun := self._begun.get(text):
+                batches[text] = begun
+            else:
+                tokens = self._tokenizer.encode(text)
+                by_length[len(tokens)].append((text, tokens))
         for length, alike in by_length.items():
             size = max(1, BATCH_TOKENS // length)
             for start in range(0, len(alike), size):
-                rows = alike[start : start + size]
-                inputs = {
-                    "ids": np.array([tokens.ids for _, tokens in rows]),
-                    "mask": np.array([tokens.attention_mask for _, tokens in rows]),
-                }
-                batch = self._cores.submit(self._session.run, None, inputs)
-                begun |= {text: (batch, row) for row, (text, _) in enumerate(rows)}
-        return begun
+                batch = self._begin(dict(alike[start : start + size]))
+                batches |= dict.fromkeys(batch.rows, batch)
+        self._begun.update(batches)
+        return batches
+
+    def _begin(self, tokens: dict[str, Encoding]) -> _Batch:
+        inputs = {
+            "ids": np.array([encoding.ids for encoding in tokens.values()]),
+            "mask": np.array([encoding.attention_mask for encoding in tokens.values()]),
+        }
+        rows = {text: row for row, text in enumerate(tokens)}
+        return _Batch(rows, self._cores.submit(self._session.run, None, inputs))

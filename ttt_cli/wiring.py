@@ -69,7 +69,7 @@ def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
     gc.freeze()
     atexit.register(gc.unfreeze)  # or native libraries report leaks
     gc.enable()
-    gc.set_threshold(20_000)
+    gc.set_threshold(200_000)
     return model
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
@@ -37,11 +38,19 @@ def test_a_vector_depends_on_neither_its_batch_nor_reading_ahead(fast_model, tex
 def test_hints_that_nobody_follows_up_are_dropped(fast_model):
     encoder = fast_model.reader._strong[0]
     hint = encoder.read_ahead([f"{n} " * 90 for n in range(300)])
-    unwanted = [batch.outputs for batch in hint.values()]
+    unwanted = [batch.future for batch in hint.values()]
     assert encoder.read_ahead(["0 " * 90])["0 " * 90] is hint["0 " * 90]
     del hint
-    assert any(outputs.cancelled() for outputs in unwanted)
+    assert any(future.cancelled() for future in unwanted)
     assert not encoder._begun
+
+
+def test_with_one_core_the_caller_reads_everything_itself(fast_model, texts, monkeypatch):
+    with ThreadPoolExecutor(2) as others:
+        monkeypatch.setattr("ttt_core.int8.encoder._other_cores", lambda: others)
+        shared = fast_model.reader.sources(texts)
+    monkeypatch.setattr("ttt_core.int8.encoder._other_cores", lambda: None)
+    assert torch.equal(fast_model.reader.sources(texts), shared)
 
 
 def test_vectors_are_near_those_of_full_precision(model, fast_model, texts):

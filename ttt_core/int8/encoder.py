@@ -4,8 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -22,21 +21,39 @@ BATCH_TOKENS = 320
 PAD_TO = 4
 
 
-@dataclass
 class _Batch:
     """Once nobody holds it, it is forgotten, and not even run if it is still waiting."""
 
-    rows: dict[str, int]
-    outputs: Future[Any]
+    def __init__(self, session: Any, tokens: dict[str, Encoding]) -> None:
+        self.rows = {text: row for row, text in enumerate(tokens)}
+        inputs = {
+            "ids": np.array([encoding.ids for encoding in tokens.values()]),
+            "mask": np.array([encoding.attention_mask for encoding in tokens.values()]),
+        }
+        self._job = partial(session.run, None, inputs)
+        self._outputs: list[np.ndarray] = []
+        cores = _other_cores()
+        self.future: Future[Any] = cores.submit(self._job) if cores else Future()
+
+    def run_here_unless_begun(self) -> None:
+        if not self._outputs and self.future.cancel():
+            self._outputs = self._job()
+
+    def vector(self, text: str) -> Any:
+        return (self._outputs or self.future.result())[0][self.rows[text]]
 
     def __del__(self) -> None:
-        self.outputs.cancel()
+        self.future.cancel()
 
 
 @cache
-def _cores() -> ThreadPoolExecutor:
-    pool = ThreadPoolExecutor(torch.get_num_threads())
+def _other_cores() -> ThreadPoolExecutor | None:
+    """The caller's own core is left to Python, and joins in only when it would have to wait."""
+    count = torch.get_num_threads() - 1
     torch.set_num_threads(1)  # what is left to it is small, and its idle threads would spin
+    if not count:
+        return None
+    pool = ThreadPoolExecutor(count)
     # Or Ctrl-C would wait for all that was begun. The public atexit runs too late.
     threading._register_atexit(pool.shutdown, cancel_futures=True)  # type: ignore[attr-defined]
     return pool
@@ -46,7 +63,6 @@ class Int8Encoder:
     def __init__(self, spec: Encoder, max_tokens: int) -> None:
         self.spec = spec
         self._session = open_session(spec)
-        self._cores = _cores()
         self.width: int = self._session.get_outputs()[0].shape[1]
         metadata = self._session.get_modelmeta().custom_metadata_map
         self._tokenizer = Tokenizer.from_str(metadata["tokenizer"])
@@ -56,9 +72,11 @@ class Int8Encoder:
 
     def __call__(self, texts: Sequence[str]) -> Tensor:  # [N, width]
         batches = self.read_ahead(texts)
+        for batch in reversed(batches.values()):  # the other cores begin at the front
+            batch.run_here_unless_begun()
         vectors = np.empty((len(texts), self.width), np.float32)
         for vector, text in zip(vectors, texts, strict=True):
-            vector[:] = batches[text].outputs.result()[0][batches[text].rows[text]]
+            vector[:] = batches[text].vector(text)
         return torch.from_numpy(vectors)
 
     def read_ahead(self, texts: Sequence[str]) -> dict[str, _Batch]:
@@ -73,15 +91,7 @@ class Int8Encoder:
         for length, alike in by_length.items():
             size = max(1, BATCH_TOKENS // length)
             for start in range(0, len(alike), size):
-                batch = self._begin(dict(alike[start : start + size]))
+                batch = _Batch(self._session, dict(alike[start : start + size]))
                 batches |= dict.fromkeys(batch.rows, batch)
         self._begun.update(batches)
         return batches
-
-    def _begin(self, tokens: dict[str, Encoding]) -> _Batch:
-        inputs = {
-            "ids": np.array([encoding.ids for encoding in tokens.values()]),
-            "mask": np.array([encoding.attention_mask for encoding in tokens.values()]),
-        }
-        rows = {text: row for row, text in enumerate(tokens)}
-        return _Batch(rows, self._cores.submit(self._session.run, None, inputs))

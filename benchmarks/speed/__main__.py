@@ -9,7 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.results import save
-from benchmarks.speed.in_process import SYSTEMS, bert_on_joined_text, measure
+from benchmarks.speed.in_process import (
+    bert_on_joined_text,
+    embedded,
+    embedded_in_full_precision,
+    measure,
+    paper_afresh,
+    paper_keeping_state,
+)
 from benchmarks.speed.through_kafka import measure_idle_faust, measure_worker
 from replay.readers import read
 from stream.messages import Post
@@ -26,18 +33,22 @@ def apart(job: Any, *arguments: Any) -> Any:
 
 
 def one_round(posts: list[Post], warm_up: list[Post]) -> dict[str, dict[str, float]]:
-    figures = {system.__name__: apart(measure, system, posts, warm_up) for system in SYSTEMS}
+    figures = {}
+
+    def in_process(*systems: Any) -> None:
+        figures.update({s.__name__: apart(measure, s, posts, warm_up) for s in systems})
+
+    # Those whose ratios matter most run next to each other.
+    in_process(paper_afresh, paper_keeping_state, embedded)
+    with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
+        settings = Settings(broker=servers.broker, redis=servers.redis)
+        figures["through_kafka"] = measure_worker(settings, posts, warm_up, folder / "log")
+        idle = settings.model_copy(update={"namespace": "idle"})
+        figures["idle_faust"] = apart(measure_idle_faust, idle, posts)
+    in_process(embedded_in_full_precision)
     fewer = set(sorted({post.thread_id for post in posts})[::16])
     few = [post for post in posts if post.thread_id in fewer]
     figures["bert_on_joined_text"] = apart(measure, bert_on_joined_text, few, few[:8])
-    with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
-        places = {"broker": servers.broker, "redis": servers.redis}
-        figures["idle_faust"] = apart(
-            measure_idle_faust, Settings(namespace="idle", **places), posts
-        )
-        figures["through_kafka"] = measure_worker(
-            Settings(**places), posts, warm_up, folder / "log"
-        )
     ours = figures["embedded"]["posts_per_second"]
     for found in figures.values():
         found["embedded_over_it"] = round(ours / found["posts_per_second"], 2)

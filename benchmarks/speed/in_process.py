@@ -92,9 +92,6 @@ def bert_on_joined_text() -> Job:
     return job
 
 
-SYSTEMS = [embedded, embedded_in_full_precision, paper_keeping_state, paper_afresh]
-
-
 @torch.no_grad()
 def measure(system: Callable[[], Job], posts: list[Post], warm_up: list[Post]) -> dict[str, Any]:
     job = system()

@@ -58,6 +58,13 @@ class Calm:
         self.default_threshold = alerter.default_threshold
 
 
+def patiently(job):
+    """The trial's own clients take a moment to find a server that it has restarted."""
+    results = []
+    insist(lambda: results.append(job()), Event())
+    return results[0]
+
+
 class Trial:
     def __init__(self, servers, folder, calm, seed):
         self.servers, self.folder, self.calm, self.dice = servers, folder, calm, Random(seed)
@@ -77,7 +84,7 @@ class Trial:
             self.start_workers(2)
             for fault in faults:
                 self.send_more()
-                time.sleep(self.dice.uniform(0, 1))  # so that it strikes at any point of a batch
+                time.sleep(self.dice.uniform(0, 0.25))  # to strike at any point of a batch
                 fault()
             self.send(self.calm.messages[self.sent :])
             wait_for(self.is_drained, 300)
@@ -88,7 +95,7 @@ class Trial:
         self.workers.pop(self.dice.randrange(2)).kill()
         began, before = time.monotonic(), self.applied()
         self.send_more()
-        ends = self.broker.ends(self.broker.posts)
+        ends = self.ends(self.broker.posts)
         wait_for(
             lambda: all(
                 n > b or n == e for n, b, e in zip(self.applied(), before, ends, strict=True)
@@ -153,22 +160,21 @@ class Trial:
         self.sent += self.portion
 
     def send(self, messages):
-        insist(lambda: self.broker.send(messages), Event())
+        patiently(lambda: self.broker.send(messages))
+
+    def ends(self, topic):
+        return patiently(lambda: self.broker.ends(topic))
 
     def checkpoints(self):
-        found = []
-        shards = [f"detector:{number}" for number in range(self.settings.partitions)] + [
-            "alerter:0"
-        ]
-        insist(lambda: found.append(self.cluster.store.checkpoints(shards)), Event())
-        return list(found[0].values())
+        shards = [*(f"detector:{n}" for n in range(self.settings.partitions)), "alerter:0"]
+        return list(patiently(lambda: self.cluster.store.checkpoints(shards)).values())
 
     def applied(self):
         return [checkpoint.offset for checkpoint in self.checkpoints()[:-1]]
 
     def is_drained(self):
         checkpoints = self.checkpoints()
-        ends = self.broker.ends(self.broker.posts) + self.broker.ends(self.broker.scores)
+        ends = self.ends(self.broker.posts) + self.ends(self.broker.scores)
         return all(
             c.offset == end and not c.outbox for c, end in zip(checkpoints, ends, strict=True)
         )

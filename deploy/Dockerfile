@@ -12,7 +12,7 @@ RUN pip install --no-cache-dir /src && rm -r /src && useradd --create-home --uid
 
 USER 10001
 WORKDIR /home/ttt
-# Playing the demo fetches the encoders into the image, and derives their int8 form.
+# Playing the demo fetches the encoder into the image, and derives its int8 form.
 RUN ttt demo --json >/dev/null
 ENV HF_HUB_OFFLINE=1
 

@@ -50,8 +50,8 @@ function alertLine({ subscription, fired, resolved, reason }) {
 }
 
 function reply(post) {
-  const points = (post.shift * 100).toFixed(1);
-  const shift = post.attention ? `${post.shift >= 0 ? "+" : ""}${points} points` : "not scored yet";
+  const points = Math.round(post.shift * 1000) / 10; // before its sign is chosen, or -0.0 would show
+  const shift = post.attention ? `${points >= 0 ? "+" : ""}${points.toFixed(1)} points` : "not scored yet";
   return make("li", {}, postText(post.text), make("span", { class: "quiet" }, `${when(post.created_at)} · ${shift}`));
 }
 

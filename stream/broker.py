@@ -112,14 +112,14 @@ class Broker:
             receipt.get()
         return len(receipts)
 
-    def committed(self, topic: Topic) -> list[int]:
+    def committed(self, topic: Topic, partitions: Iterable[int]) -> dict[int, int]:
         """For each partition, an offset up to which the workers have acknowledged."""
-        wanted = [TopicPartition(topic.name, p) for p in range(topic.partitions)]
+        wanted = [TopicPartition(topic.name, partition) for partition in partitions]
         try:
             found = self._admin.list_group_offsets({self.group: wanted})[self.group]
         except CoordinatorNotAvailableError:  # as on a cluster that no group has used yet
             found = {}
-        return [max(0, int(found[p].offset)) if p in found else 0 for p in wanted]
+        return {p.partition: max(0, int(found[p].offset)) if p in found else 0 for p in wanted}
 
     def ends(self, topic: Topic) -> list[int]:
         """For each partition, the offset that its next message will get."""

@@ -104,9 +104,9 @@ def messages_of(broker, topic):
 def is_consumed(broker):
     """Whether the workers have acknowledged every post, and then every score."""
     return all(
-        committed >= end
+        broker.committed(topic, [partition])[partition] >= end
         for topic in (broker.posts, broker.scores)
-        for committed, end in zip(broker.committed(topic), broker.ends(topic), strict=True)
+        for partition, end in enumerate(broker.ends(topic))
     )
 
 

@@ -61,8 +61,7 @@ class Partitions:
 
     def tend(self, numbers: Sequence[int]) -> None:
         """Do what no new record would prompt: finish a dead worker's batch, catch up, tick."""
-        committed = self._broker.committed(self._stage.topic)
-        self.catch_up({number: committed[number] for number in numbers})
+        self.catch_up(self._broker.committed(self._stage.topic, numbers))
         self._broker.publish(t for n in numbers for t in self._stage.keep_time(n, self._store))
 
     def rescan(self, numbers: Sequence[int]) -> list[int]:
@@ -116,7 +115,7 @@ class Partitions:
 
     def _read_from_kafka(self, number: int, checkpoint: Checkpoint, stop: int) -> None:
         topic, shard, start = self._stage.topic, self._shard(number), self._next_offset(checkpoint)
-        if not checkpoint.topic_id and self._broker.committed(topic)[number]:
+        if not checkpoint.topic_id and self._broker.committed(topic, [number])[number]:
             REBUILDS.inc()
             log.warning("%s: Redis has lost its state. Rebuilding it.", shard)
         log.debug("%s: reading offsets %d to %d from Kafka", shard, start, stop - 1)

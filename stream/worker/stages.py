@@ -168,7 +168,7 @@ class AlerterStage:
         key = f"shard:{transaction.shard}", f"began:{self.topic.id}"
         transaction.prefetch_tables([key[0]])  # the counters come with it
         if transaction.get(key, int) is None:
-            transaction.put(key, self._broker.committed(self.topic)[0])
+            transaction.put(key, self._broker.committed(self.topic, [0])[0])
         return transaction.get(key, int) or 0
 
 

@@ -40,7 +40,7 @@ def work_with_posts_held_up(settings):
             time.sleep(1)  # for the intake to take all that it will
             broker.publish([Outgoing(broker.scores.name, None, b"{}")])
             wait_for(lambda: is_consumed(broker), 30)
-            sizes["acknowledged"] = sum(broker.committed(broker.posts))
+            sizes["acknowledged"] = sum(broker.committed(broker.posts, range(3)).values())
         finally:
             score_seen.set()
             os.kill(os.getpid(), signal.SIGTERM)

@@ -15,7 +15,7 @@ from stream.stores.redis_store import RedisStore
 from stream.stores.store import Conflict, Outgoing
 from stream.worker.partitions import Partitions
 from stream.worker.stages import DetectorStage
-from tests.servers import messages_of, records_of
+from tests.servers import messages_of, records_of, wait_for
 from tests.threads import WAIT, assert_same, disturbed, post, random_posts, run
 
 
@@ -124,6 +124,17 @@ def test_a_topic_that_was_made_again_is_read_from_its_start(broker, take, filled
         fresh.send([post(thread, thread)])
         consume_everything(fresh, take)
         assert messages_of(fresh, fresh.scores)[-1]["thread_id"] == thread
+
+
+def test_a_partition_added_under_a_running_worker_is_forwarded_from(broker, take, settings):
+    broker._admin.create_partitions({broker.posts.name: 4})
+    wait_for(lambda: len(broker._admin.describe_topics([broker.posts.name])[0]["partitions"]) == 4)
+    with closing(Broker(settings)) as fresh:
+        fresh.publish([Outgoing(fresh.posts.name, b"t", post("t").encode(), 3)])
+        take(broker).tend([0, 3])
+        take(broker).apply({3: records_of(fresh, fresh.posts, 3)})
+    consume_everything(broker, take)
+    assert [score["id"] for score in messages_of(broker, broker.scores)] == ["t/0/1"]
 
 
 def test_an_invalid_event_is_set_aside_and_the_stream_goes_on(broker, take):

@@ -18,7 +18,7 @@ from kafka.errors import (
 from kafka.partitioner import murmur2
 
 from stream.kafka_security import security_options
-from stream.messages import Delete, Input, Post
+from stream.messages import Delete, Input, Message, Post
 from stream.settings import Settings
 from stream.stores.store import Outgoing
 from ttt_core.errors import TttError
@@ -54,11 +54,15 @@ class Topic:
         """Where the Java client's default partitioner puts this key."""
         return _hash(thread_id) % self.partitions
 
+    def keyed(self, thread_id: str, message: Message) -> Outgoing:
+        key, partition = thread_id.encode(), self.partition_of(thread_id)
+        return Outgoing(self.name, key, message.encode(), partition)
+
     def address(self, message: Input) -> list[Outgoing]:
         """A message goes to its thread's partition. One that names no thread goes to all."""
+        if isinstance(message, Post | Delete) and message.thread_id:
+            return [self.keyed(message.thread_id, message)]
         value = message.encode()
-        if isinstance(message, Post | Delete) and (thread := message.thread_id):
-            return [Outgoing(self.name, thread.encode(), value, self.partition_of(thread))]
         return [Outgoing(self.name, EVERYWHERE, value, p) for p in range(self.partitions)]
 
 

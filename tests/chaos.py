@@ -27,7 +27,7 @@ from stream.embedded import Pipeline
 from stream.messages import Post
 from stream.patience import insist
 from stream.settings import Settings
-from stream.stores.store import Outgoing
+from stream.stores.store import Outgoing, shard_of
 from stream.stores.transaction import Transaction
 from stream.thread import Thread
 from tests.servers import PHEME, Servers, background, messages_of, wait_for
@@ -166,7 +166,8 @@ class Trial:
         return patiently(lambda: self.broker.ends(topic))
 
     def checkpoints(self):
-        shards = [*(f"detector:{n}" for n in range(self.settings.partitions)), "alerter:0"]
+        shards = [shard_of("detector", n) for n in range(self.settings.partitions)]
+        shards.append(shard_of("alerter", 0))
         return list(patiently(lambda: self.cluster.store.checkpoints(shards)).values())
 
     def applied(self):

@@ -23,6 +23,10 @@ class Transaction:
         self._written: defaultdict[str, set[str]] = defaultdict(set)
         self.ranks: dict[tuple[str, str], float | None] = {}
 
+    @property
+    def shard_table(self) -> str:
+        return f"shard:{self.shard}"
+
     def within(self, shard: str) -> Self:
         """The same transaction, as one shard sees it."""
         view = copy(self)
@@ -74,7 +78,7 @@ class Transaction:
 
     def count(self, name: str) -> int:
         """The next number of one of this shard's counters."""
-        key = f"shard:{self.shard}", name
+        key = self.shard_table, name
         number = (self.get(key, int) or 0) + 1
         self.put(key, number)
         return number

@@ -13,12 +13,11 @@ from stream.messages import (
     FINDINGS,
     INPUTS,
     LIVE,
-    Alert,
     Delete,
-    Finding,
     Flush,
     Input,
     InvalidMessage,
+    M,
     Post,
     Tick,
     decode,
@@ -59,18 +58,16 @@ class DetectorStage:
         SILENCE.labels("posts").set_function(lambda: time.monotonic() - self._last_post)
 
     def process(self, batches: Batches, transaction: Transaction) -> Outboxes:
-        outboxes: Outboxes = {partition: [] for partition in batches}
+        outboxes: Outboxes = {}
         shards: dict[str, list[Input]] = {}
         origins: dict[int, tuple[int, Record]] = {}
         for partition, records in batches.items():
             shards[shard_of(self.name, partition)] = own = []
-            for record in records:
-                try:
-                    message = _witnessed(decode(record.value, INPUTS), record)
-                except InvalidMessage as error:
-                    DROPPED.labels("invalid").inc()
-                    outboxes[partition].append(self._dead_letter(partition, record, error))
-                    continue
+            valid, outboxes[partition] = _decode(
+                self._broker, self.topic, partition, records, INPUTS
+            )
+            for record, decoded in valid:
+                message = _witnessed(decoded, record)
                 if isinstance(message, Post):
                     self._last_post = time.monotonic()
                 if self._belongs(message, record, partition):
@@ -81,7 +78,9 @@ class DetectorStage:
 
         def refuse(post: Post, reason: str) -> None:
             partition, record = origins[id(post)]
-            outboxes[partition].append(self._dead_letter(partition, record, reason))
+            outboxes[partition].append(
+                dead_letter(self._broker, self.topic, partition, record, reason)
+            )
 
         begun = self._detector.read_ahead([message for own in shards.values() for message in own])
         findings = self._detector.process_shards(shards, transaction, refuse)
@@ -90,7 +89,7 @@ class DetectorStage:
             # In its own partition's outbox, a thread's scores cannot overtake each other.
             home = self.topic.partition_of(finding.thread_id)
             outbox = outboxes[home if home in outboxes else min(outboxes)]
-            outbox.append(_addressed(finding, self._broker.scores))
+            outbox.append(self._broker.scores.keyed(finding.thread_id, finding))
         return outboxes
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
@@ -109,11 +108,6 @@ class DetectorStage:
 
     def is_rescanning(self, partition: int, store: Store) -> bool:
         return self._detector.is_rescanning(store, shard_of(self.name, partition))
-
-    def _dead_letter(
-        self, partition: int, record: Record, reason: str | InvalidMessage
-    ) -> Outgoing:
-        return dead_letter(self._broker, self.topic, partition, record, reason)
 
     def _belongs(self, message: Input, record: Record, partition: int) -> bool:
         if isinstance(message, Post | Delete) and message.thread_id:
@@ -141,21 +135,13 @@ class AlerterStage:
         self, partition: int, records: Sequence[Record], transaction: Transaction
     ) -> list[Outgoing]:
         heard_before = self._heard_before(transaction)
-        old: list[Finding] = []
-        new: list[Finding] = []
-        outgoing = []
-        for record in records:
-            try:
-                (old if record.offset < heard_before else new).append(
-                    decode(record.value, FINDINGS)
-                )
-            except InvalidMessage as error:
-                DROPPED.labels("invalid").inc()
-                outgoing.append(dead_letter(self._broker, self.topic, partition, record, error))
+        valid, outgoing = _decode(self._broker, self.topic, partition, records, FINDINGS)
+        old = [finding for record, finding in valid if record.offset < heard_before]
+        new = [finding for record, finding in valid if record.offset >= heard_before]
         outputs = self._alerter.process(old, transaction, deliver=False) if old else []
         outputs += self._alerter.process(new, transaction)
         topics = {"score": self._broker.risks, "alert": self._broker.alerts}
-        return outgoing + [_addressed(output, topics[output.type]) for output in outputs]
+        return outgoing + [topics[out.type].keyed(out.thread_id, out) for out in outputs]
 
     def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
         return []
@@ -165,11 +151,29 @@ class AlerterStage:
 
     def _heard_before(self, transaction: Transaction) -> int:
         """Where Kafka was when this state began. Rebuilding it must not notify people again."""
-        key = f"shard:{transaction.shard}", f"began:{self.topic.id}"
-        transaction.prefetch_tables([key[0]])  # the counters come with it
+        key = transaction.shard_table, f"began:{self.topic.id}"
+        transaction.prefetch_tables([transaction.shard_table])  # the counters come with it
         if transaction.get(key, int) is None:
             transaction.put(key, self._broker.committed(self.topic, [0])[0])
         return transaction.get(key, int) or 0
+
+
+def _decode(
+    broker: Broker,
+    topic: Topic,
+    partition: int,
+    records: Sequence[Record],
+    kinds: dict[str, type[M]],
+) -> tuple[list[tuple[Record, M]], list[Outgoing]]:
+    """The valid records with their messages, and a dead letter for each of the rest."""
+    valid, letters = [], []
+    for record in records:
+        try:
+            valid.append((record, decode(record.value, kinds)))
+        except InvalidMessage as error:
+            DROPPED.labels("invalid").inc()
+            letters.append(dead_letter(broker, topic, partition, record, error))
+    return valid, letters
 
 
 def _witnessed(message: Input, record: Record) -> Input:
@@ -182,8 +186,3 @@ def _witnessed(message: Input, record: Record) -> Input:
         if message.at is None or message.at > sent:
             update["created_at" if isinstance(message, Post) else "at"] = sent
     return message.model_copy(update=update)
-
-
-def _addressed(message: Finding | Alert, topic: Topic) -> Outgoing:
-    thread = message.thread_id
-    return Outgoing(topic.name, thread.encode(), message.encode(), topic.partition_of(thread))

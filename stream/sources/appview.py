@@ -69,6 +69,8 @@ class AppView:
 
     def _call(self, method: str, **query: Any) -> dict[str, Any]:
         for attempt in range(ATTEMPTS):
+            if self._stop.is_set():  # closing cuts a pause short, so a call now could come too soon
+                return {}
             pause = (self._pause or 0) * 4**attempt
             try:
                 response = self._client.get(f"/xrpc/app.bsky.feed.{method}", params=query)

@@ -140,8 +140,11 @@ def test_the_cursor_waits_for_backfill(listener, bluesky):
         bluesky.post("held", "?", root)
         bluesky.post("later", "fire")
         listener.until("later")
+        wait_for(lambda: not bluesky.script["xrpc"], 20, 0.01)  # or the next run is refused
+    assert listener.names() == ["later"]
     with listener.running(V2):
         listener.until("held")
+    assert len(bluesky.got["xrpc"]) == 3  # the refusal, the source and the thread: no hasty retry
 
 
 def test_a_new_subscription_finds_recent_threads(listener, bluesky, monkeypatch):

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
 
 from ttt_core.config import Encoder
 from ttt_core.encoder import load_pretrained, mean_states
@@ -29,6 +30,7 @@ SAMPLES = (
     "",
 )
 HEADROOM = 1.1  # over the range that the samples fill
+PLAIN_ATTENTION = {"bert", "roberta", "xlm-roberta"}  # other kinds may add terms to its scores
 
 
 class _Int8Linear(nn.Module):
@@ -78,6 +80,22 @@ class _Int8Linear(nn.Module):
         )
 
 
+def _fused_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, **_: object
+) -> tuple[Tensor, None]:
+    """[B, heads, S, D] -> [B, S, heads, D], as one operator. The transposes cancel BERT's own."""
+    heads = query.shape[1]
+    query, key, value = (part.transpose(1, 2).flatten(2) for part in (query, key, value))
+    mixed, *_rest = torch.onnx.ops.attention(
+        query, key, value, mask, q_num_heads=heads, kv_num_heads=heads
+    )
+    return mixed.unflatten(2, (heads, -1)), None
+
+
+AttentionInterface.register("fused", _fused_attention)
+AttentionMaskInterface.register("fused", AttentionMaskInterface()["eager"])
+
+
 class _Pooled(nn.Module):
     def __init__(self, model: nn.Module, layers: tuple[int, ...]) -> None:
         super().__init__()
@@ -91,7 +109,8 @@ class _Pooled(nn.Module):
 @torch.no_grad()
 def export(spec: Encoder, file: Path) -> None:
     tokenizer, model, _ = load_pretrained(spec)
-    model.set_attn_implementation("eager")
+    is_plain = model.config.model_type in PLAIN_ATTENTION
+    model.set_attn_implementation("fused" if is_plain else "eager")
     pooled = _Pooled(model, spec.layers).eval()
     for name, inputs in _inputs_of_linears(pooled, tokenizer).items():
         linear: Any = pooled.get_submodule(name)
@@ -103,6 +122,7 @@ def export(spec: Encoder, file: Path) -> None:
         (example["input_ids"], example["attention_mask"]),
         input_names=["ids", "mask"],
         dynamic_shapes=[dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)] * 2,
+        opset_version=23,
         verbose=False,
     )
     program.model.metadata_props["pad_id"] = str(tokenizer.pad_token_id)

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from stream.messages import Content, Flush, Input, Tick
 
 FIRST_BATCH = 32  # small at first, so that a person soon sees something
-BATCH = 4096
+BATCH = 2048
 TICK_EVERY = 0.25  # wall seconds between ticks, while a paced replay waits
 # PHEME's events lie months apart. A silence is cut short once it has outlasted both of these.
 LONG_SILENCE = 3600.0  # event seconds

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
@@ -70,6 +71,8 @@ def open_model(settings: Settings, quiet: bool = False) -> "Model[Any]":
     atexit.register(gc.unfreeze)  # or native libraries report leaks
     gc.enable()
     gc.set_threshold(200_000)
+    # Each call to torch or ONNX Runtime gives up the GIL, and by default waits 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     return model
 
 

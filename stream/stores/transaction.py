@@ -20,7 +20,7 @@ class Transaction:
         self._stored: dict[Key, bytes | None] = {}
         self._stored_fields: dict[str, set[str]] = {}  # of the tables that were fetched whole
         self._values: dict[Key, Any] = {}
-        self._written: defaultdict[str, set[str]] = defaultdict(set)
+        self._written: defaultdict[str, dict[str, Any]] = defaultdict(dict)  # by table
         self.ranks: dict[tuple[str, str], float | None] = {}
 
     @property
@@ -50,8 +50,8 @@ class Transaction:
 
     def put(self, key: Key, value: object) -> None:
         """Store `value` as it will be when the batch ends. None removes the key."""
-        self._values[key] = value
-        self._written[key[0]].add(key[1])
+        table, field = key
+        self._values[key] = self._written[table][field] = value
 
     def prefetch_tables(self, tables: Iterable[str]) -> None:
         if not (missing := [table for table in tables if table not in self._stored_fields]):
@@ -64,8 +64,8 @@ class Transaction:
         """Fetch a whole table, and name its fields."""
         self.prefetch_tables([table])
         written = self._written[table]
-        live = (field for field in written if self._values[table, field] is not None)
-        return sorted([*self._stored_fields[table] - written, *live])
+        live = (field for field, value in written.items() if value is not None)
+        return sorted([*self._stored_fields[table].difference(written), *live])
 
     def rank(self, index: str, member: str, rank: float | None) -> None:
         self.ranks[index, member] = rank
@@ -84,9 +84,11 @@ class Transaction:
         return number
 
     def changes(self) -> Changes:
-        keys = ((table, field) for table, fields in self._written.items() for field in fields)
-        values = ((key, self._values[key]) for key in keys)
-        fields = {key: None if value is None else msgpack.encode(value) for key, value in values}
+        fields = {
+            (table, field): None if value is None else msgpack.encode(value)
+            for table, written in self._written.items()
+            for field, value in written.items()
+        }
         return Changes(fields, self.ranks)
 
     def commit(self) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -38,8 +37,6 @@ class Worker:
 
     def run(self) -> None:
         """Run until SIGINT or SIGTERM."""
-        # Each torch operation gives up the GIL, and by default waits 5 ms to get it back.
-        sys.setswitchinterval(0.0005)
         asyncio.run(self._serve())
 
     async def _serve(self) -> None:

@@ -7,7 +7,6 @@ import csv
 import json
 import os
 import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
@@ -15,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.results import save
+from benchmarks.timing import seconds
 from replay.readers import read
 from tests.servers import ROOT, TTT, ttt
 from tests.threads import at
@@ -83,12 +83,6 @@ def write_reddit(path: Path, rows: Any) -> None:
         for r in rows
     )
     write_jsonl(path, fields)
-
-
-def seconds(job: Any, *arguments: Any) -> float:
-    began = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - began
 
 
 def first_score() -> None:

@@ -3,7 +3,6 @@
 python -m benchmarks.page
 """
 
-import time
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -13,9 +12,10 @@ import httpx
 import numpy as np
 
 from benchmarks.results import save
+from benchmarks.timing import seconds
+from replay.player import Player
 from stream.cluster import open_cluster
 from stream.embedded import Pipeline
-from stream.messages import Delete, Flush
 from stream.settings import Settings
 from tests.servers import Servers, address_in, background
 from tests.threads import WORDS, post
@@ -30,35 +30,22 @@ PATHS = {
 }
 
 
-def seconds(job: Any, *arguments: Any) -> float:
-    began = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - began
-
-
-def fill(settings: Settings) -> dict[str, float]:
+def fill(settings: Settings) -> None:
     dice = Random(0)
     texts = [" ".join(dice.choices(WORDS, k=25)) for _ in range(50)]  # few, to be quick to read
     sources = [post(f"t{n}", f"t{n}", text=dice.choice(texts)) for n in range(THREADS)]
     replies = [post(f"r{n}", "t0", "t0", text=dice.choice(texts)) for n in range(REPLIES)]
     with open_cluster(settings) as cluster:
         pipeline = Pipeline(*build_stages(settings), cluster.store)
-        for start in range(0, THREADS, 5000):
-            pipeline.process(sources[start : start + 5000])
-        growing = sum(
-            seconds(pipeline.process, replies[n : n + 1000]) for n in range(0, REPLIES, 1000)
-        )
-        erasing = seconds(pipeline.process, [*(Delete(id=f"r{n}") for n in range(1000)), Flush()])
-    return {
-        "seconds to take 50,000 replies": round(growing, 1),
-        "seconds to erase 1,000 of them": round(erasing, 1),
-    }
+        for batch in Player([*sources, *replies]):
+            pipeline.process(batch)
 
 
 def main() -> None:
     with TemporaryDirectory() as name, Servers(folder := Path(name)) as servers:
         settings = Settings(broker=servers.broker, redis=servers.redis)
-        figures: dict[str, Any] = fill(settings)
+        fill(settings)
+        figures: dict[str, Any] = {}
         with (
             background(settings, folder / "log", "serve", "--port", 0),
             httpx.Client(base_url=address_in(folder / "log"), timeout=60) as client,

@@ -1,8 +1,6 @@
 """One worker, Kafka, Redis and the producer, all on the same cores."""
 
 import json
-import os
-import signal
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -14,12 +12,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.speed.in_process import K, peak_megabytes
-from replay.player import Player
+from benchmarks.timing import play, records_a_second, seconds, wait_until_applied
 from stream.cluster import Cluster, open_cluster
 from stream.messages import Flush, Post
 from stream.settings import Settings
-from stream.worker.agent import Worker
-from stream.worker.stages import Batches, Outboxes
 from tests.servers import background, wait_for
 
 REPEATS = 2  # of the posts at half load, so that a p99 has some thousands of windows behind it
@@ -30,19 +26,6 @@ def _renamed(posts: list[Post], prefix: str) -> list[Post]:
     return [
         p.model_copy(update={name: f"{prefix}{getattr(p, name)}" for name in names}) for p in posts
     ]
-
-
-def _is_drained(cluster: Cluster) -> bool:
-    topics = {"detector": cluster.broker.posts, "alerter": cluster.broker.scores}
-    return not any(cluster.lag(stage, topic) for stage, topic in topics.items())
-
-
-def _throughput(cluster: Cluster, posts: list[Post]) -> float:
-    began = time.perf_counter()
-    for batch in Player(posts):
-        cluster.broker.send(batch)
-    wait_for(lambda: _is_drained(cluster), 600, 0.1)
-    return len(posts) / (time.perf_counter() - began)
 
 
 def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
@@ -72,7 +55,7 @@ def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
                 post.model_copy(update={"created_at": datetime.now(UTC)}) for post in due
             )
             done += len(due)
-        wait_for(lambda: _is_drained(cluster))
+        wait_until_applied(cluster)
         cluster.broker.send(
             [Post(id="end", thread_id="end", created_at=datetime.now(UTC), text="")]
         )
@@ -90,13 +73,13 @@ def measure_worker(
 ) -> dict[str, Any]:
     with open_cluster(settings) as cluster, background(settings, log, "worker") as worker:
         wait_for(lambda: "alerter: working on" in log.read_text())
-        _throughput(cluster, warm_up)
-        rate = _throughput(cluster, posts)
+        play(cluster, warm_up)
+        rate = len(posts) / seconds(play, cluster, posts)
         live = [post for n in range(REPEATS) for post in _renamed(posts, f"live{n}")]
         before = _redis_bytes(cluster)
         latencies = _latencies(cluster, live, rate / 2)
         cluster.broker.send([Flush()])  # so that every post has its state
-        wait_for(lambda: _is_drained(cluster))
+        wait_until_applied(cluster)
         return {
             "posts_per_second": round(rate),
             "median_ms_at_half_load": round(np.median(latencies)),
@@ -108,17 +91,9 @@ def measure_worker(
 
 def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
     """Our agent with a stage that does nothing, on a backlog of the posts four times over."""
-    times: list[tuple[float, int]] = []
-
-    def process(batches: Batches, transaction: Any) -> Outboxes:
-        times.append((time.perf_counter(), sum(map(len, batches.values()))))
-        if sum(count for _, count in times) == 4 * len(posts):
-            os.kill(os.getpid(), signal.SIGTERM)
-        return {partition: [] for partition in batches}
-
     with open_cluster(settings) as cluster:
         cluster.broker.send(posts * 4)
-        nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts, process=process)
+        nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts)
+        nothing.process = lambda batches, _: {partition: [] for partition in batches}
         nothing.keep_time = nothing.is_rescanning = lambda *_: []
-        Worker([nothing], cluster.broker, cluster.store).run()
-    return {"posts_per_second": round(sum(n for _, n in times[1:]) / (times[-1][0] - times[0][0]))}
+        return {"posts_per_second": round(records_a_second(nothing, cluster))}

@@ -1,0 +1,50 @@
+"""Ways to time a job, a running worker, and one stage of a worker."""
+
+import os
+import signal
+import time
+from collections.abc import Iterable
+from typing import Any
+from unittest.mock import patch
+
+from replay.player import Player
+from stream.cluster import Cluster
+from stream.messages import Post
+from stream.worker.agent import Worker
+from stream.worker.stages import Batches, Outboxes, Stage
+from tests.servers import wait_for
+
+
+def seconds(job: Any, *arguments: Any) -> float:
+    began = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - began
+
+
+def wait_until_applied(cluster: Cluster) -> None:
+    topics = {"detector": cluster.broker.posts, "alerter": cluster.broker.scores}
+    wait_for(lambda: not any(cluster.lag(*stage) for stage in topics.items()), 600, 0.1)
+
+
+def play(cluster: Cluster, posts: Iterable[Post]) -> None:
+    for batch in Player(posts):
+        cluster.broker.send(batch)
+    wait_until_applied(cluster)
+
+
+def records_a_second(stage: Stage, cluster: Cluster) -> float:
+    """A Faust agent in this process, on its topic's backlog. The first batch starts the clock."""
+    backlog, process = sum(cluster.broker.ends(stage.topic)), stage.process
+    done: list[tuple[float, int]] = []
+
+    def noting(batches: Batches, transaction: Any) -> Outboxes:
+        outboxes = process(batches, transaction)
+        done.append((time.perf_counter(), sum(map(len, batches.values()))))
+        if sum(count for _, count in done) == backlog:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return outboxes
+
+    with patch.object(stage, "process", noting):
+        Worker([stage], cluster.broker, cluster.store).run()
+    (began, first), (ended, _) = done[0], done[-1]
+    return (backlog - first) / (ended - began)

@@ -23,6 +23,7 @@ from stream.scorer import Scorer, unwatched_index
 from stream.stores.store import Key, Store
 from stream.stores.transaction import LOCAL, Transaction
 from stream.thread import DELETED, SOURCE, Thread, head_key, node_key, number_key
+from stream.timers import Horizons, Timers
 from ttt_core.steps import StreamingModel
 
 MAX_POSTS = 100_000  # to a thread
@@ -57,7 +58,12 @@ class Detector:
             _Batch(self, scorer, transaction.within(shard), on_refusal): messages
             for shard, messages in shards.items()
         }
-        transaction.prefetch(key for b, messages in batches.items() for key in b.prepare(messages))
+        horizons: dict[tuple[Timers, str], float] = {}
+        keys: list[Key] = []
+        for batch, messages in batches.items():
+            horizons |= batch.horizons(messages)
+            keys += batch.keys(messages)
+        transaction.prefetch([*keys, *map(head_key, Timers.load(horizons, transaction.store))])
         for batch, messages in batches.items():
             batch.apply(messages)
         return scorer.finish()
@@ -102,23 +108,30 @@ class _Batch:
         self._endings = Endings(self._schedule, detector.desk, detector.expire_after, transaction)
         self._directory = self._endings.directory
 
-    def prepare(self, messages: Sequence[Input]) -> list[Key]:
-        """Load the timers that these messages may fire. Returns the keys that they will read."""
+    def horizons(self, messages: Sequence[Input]) -> Horizons:
+        """How far these messages move each clock."""
         waits: dict[str, float] = {}
         lives: dict[str, float] = {}
-        keys = [progress_key(self._unwatched)]
         for message in messages:
             if (now := _clock_reading(message)) is not None:
-                for horizons in (waits, lives) if now < math.inf else (waits,):
-                    horizons[message.clock] = max(now, horizons.get(message.clock, now))
+                for reached in (waits, lives) if now < math.inf else (waits,):
+                    reached[message.clock] = max(now, reached.get(message.clock, now))
+        return {
+            (timers, clock): now
+            for timers, reached in [
+                (self._schedule.deadlines, waits),
+                (self._endings.expiry, lives),
+                (self._directory.timers, lives),
+            ]
+            for clock, now in reached.items()
+        }
+
+    def keys(self, messages: Sequence[Input]) -> Iterator[Key]:
+        """What these messages will read."""
+        yield progress_key(self._unwatched)
+        for message in messages:
             if isinstance(message, Post | Delete):
-                keys += self._keys_for(message)
-        for clock, horizon in waits.items():
-            keys += map(head_key, self._schedule.deadlines.load(clock, horizon))
-        for clock, horizon in lives.items():
-            keys += map(head_key, self._endings.expiry.load(clock, horizon))
-            self._directory.timers.load(clock, horizon)
-        return keys
+                yield from self._keys_for(message)
 
     def apply(self, messages: Sequence[Input]) -> None:
         self._score_newly_watched()

@@ -2,9 +2,10 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
+from stream.stores.store import Store
 from stream.stores.transaction import Transaction
 
 Kind = Literal["deadlines", "expiry", "tombstones"]
@@ -19,13 +20,6 @@ class Timers:
         self._kind = kind
         self._transaction = transaction
         self._queues: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
-
-    def load(self, clock: str, until: float) -> list[str]:
-        """Let `pop_due` see the stored timers up to `until`. Returns their names."""
-        stored = self._transaction.store.ranked(self._index(clock), until)
-        for name, due in stored.items():
-            heapq.heappush(self._queues[clock], (due, name))
-        return list(stored)
 
     def set(self, clock: str, name: str, due: float | None) -> None:
         self._transaction.rank(self._index(clock), name, due)
@@ -43,3 +37,17 @@ class Timers:
 
     def _index(self, clock: str) -> str:
         return index_of(self._kind, self._transaction.shard, clock)
+
+    @staticmethod
+    def load(horizons: "Horizons", store: Store) -> list[str]:
+        """Let `pop_due` see the stored timers up to these times. Returns the threads they name."""
+        stored = store.due({timers._index(clock): at for (timers, clock), at in horizons.items()})
+        threads: list[str] = []
+        for (timers, clock), found in zip(horizons, stored, strict=True):
+            for name, due in found.items():
+                heapq.heappush(timers._queues[clock], (due, name))
+            threads += found if timers._kind != "tombstones" else ()
+        return threads
+
+
+Horizons = Mapping[tuple[Timers, str], float]  # by timers and clock

@@ -95,5 +95,5 @@ def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
         cluster.broker.send(posts * 4)
         nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts)
         nothing.process = lambda batches, _: {partition: [] for partition in batches}
-        nothing.keep_time = nothing.is_rescanning = lambda *_: []
+        nothing.read_ahead = nothing.keep_time = nothing.is_rescanning = lambda *_: []
         return {"posts_per_second": round(records_a_second(nothing, cluster))}

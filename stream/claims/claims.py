@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -62,9 +62,10 @@ class Claims:
     def get(self, claim_id: str) -> Claim:
         return self._transaction.get(claim_key(claim_id), Claim) or Claim()
 
-    def expect_to_join(self, texts: Iterable[str]) -> None:
-        """Fetch at once what threads with these sources will each need."""
+    def expect_to_join(self, texts: Sequence[str]) -> None:
+        """Fetch at once what threads with these sources would each need, were it the only one."""
         self._index.prefetch(texts)
+        self._prefetch({c for t in texts for c in self._index.candidates(self._index.weigh(t))})
 
     def expect_to_leave(self, members: Mapping[str, Membership]) -> None:
         profiles = (profile_key(member.claim) for member in members.values())
@@ -75,7 +76,7 @@ class Claims:
         """The closest claim, or a new one. With no `text` to go by, a thread stays alone."""
         terms = self._index.weigh(text or "")
         similar = self._index.candidates(terms)
-        self._transaction.prefetch([*map(claim_key, similar), *map(profile_key, similar)])
+        self._prefetch(similar)
         closeness = {
             name: self._index.likeness(terms, name)
             - tuning.fading * math.log1p(abs(at - self.get(name).latest) / SILENCE_UNIT)
@@ -162,6 +163,9 @@ class Claims:
         scores = _sigmoid(member.logit + tuning.others_share * pull / (mass + tuning.own_weight))
         risk = (tuning.model_weight * scores + rumours) / (tuning.model_weight + verdicts)
         return round(risk, 6), round(risk - scores, 6)
+
+    def _prefetch(self, claim_ids: Collection[str]) -> None:
+        self._transaction.prefetch([*map(claim_key, claim_ids), *map(profile_key, claim_ids)])
 
     def _terms(self, thread_id: str) -> Terms:
         return self._transaction.get(_terms_key(thread_id), Terms) or {}

@@ -5,8 +5,10 @@ It lives in memory, spills to a temporary file when large, and is gone when the 
 
 import math
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from threading import Lock
+
+from msgspec import structs
 
 from stream.stores.store import NONE, Changes, Checkpoint, Checkpoints, Conflict, Key, has_moved
 
@@ -55,6 +57,9 @@ class LocalStore:
         with self._lock:
             return dict(self._database.execute(query, [index, up_to, count, skip]))
 
+    def due(self, horizons: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+        return [self.ranked(index, up_to, count=count) for index, up_to in horizons.items()]
+
     def size(self, index: str) -> int:
         query = "SELECT count(*) FROM ranks WHERE name = ?"
         with self._lock:
@@ -82,3 +87,9 @@ class LocalStore:
                     ((*key, value) for key, value in writes if value is not None),
                 )
             self._checkpoints |= after
+
+    def confirm(self, checkpoints: Checkpoints) -> None:
+        with self._lock:
+            for shard, now in self.checkpoints(checkpoints).items():
+                if now.position == checkpoints[shard].position:
+                    self._checkpoints[shard] = structs.replace(now, outbox=[])

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import starmap
+from typing import Any, TypeVar, cast
 
 import redis
 from msgspec import msgpack
@@ -23,6 +24,7 @@ from stream.stores.store import (
 from ttt_core.errors import TttError
 
 FORMAT_VERSION = 1
+T = TypeVar("T")
 
 
 def connect(url: str, namespace: str) -> redis.Redis:
@@ -66,7 +68,7 @@ class RedisStore:
         pipeline = self._client.pipeline(transaction=False)
         for name in names:
             pipeline.hgetall(self._prefix + name)
-        return [{f.decode(): value for f, value in found.items()} for found in pipeline.execute()]
+        return [_decoded(found.items()) for found in pipeline.execute()]
 
     def ranked(
         self,
@@ -83,30 +85,36 @@ class RedisStore:
             if descending
             else self._client.zrangebyscore(key, -math.inf, up_to, *page, withscores=True)
         )
-        return {member.decode(): rank for member, rank in found}
+        return _decoded(found)
+
+    def due(self, horizons: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+        pipeline = self._client.pipeline(transaction=False)
+        for index, up_to in horizons.items():
+            pipeline.zrangebyscore(self._prefix + index, -math.inf, up_to, 0, count, True)
+        return list(map(_decoded, pipeline.execute()))
 
     def size(self, index: str) -> int:
         return self._client.zcard(self._prefix + index)
 
     def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]:
-        stored = iter(self.read([key for shard in shards for key in _checkpoint_keys(shard)]))
-        return {shard: _checkpoint(next(stored), next(stored)) for shard in shards}
+        tables = self.tables([_position_key(shard)[0] for shard in shards])
+        return dict(zip(shards, map(_checkpoint, tables), strict=True))
 
     def commit(
         self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
     ) -> None:
         fields = dict(changes.fields)
-        for shard, checkpoint in after.items():
-            position, outbox = _checkpoint_keys(shard)
-            fields[position] = checkpoint.position.encode()
-            fields[outbox] = msgpack.encode(checkpoint.outbox)
         with self._client.pipeline() as pipeline:
             if before:
-                positions = [_checkpoint_keys(shard)[0] for shard in before]
-                pipeline.watch(*(self._prefix + table for table, _ in positions))
-                now = dict(zip(before, map(_checkpoint, self.read(positions)), strict=True))
-                if has_moved(before, now):
+                pipeline.watch(*(self._prefix + _position_key(shard)[0] for shard in before))
+                if has_moved(before, now := self.checkpoints(before)):
                     raise Conflict(*before)
+                # A Redis that lost its last writes may have an outbox back that was confirmed.
+                fields |= {_outbox_key(s, now[s]): None for s in before if now[s].outbox}
+            for shard, checkpoint in after.items():
+                fields[_position_key(shard)] = checkpoint.position.encode()
+                if checkpoint.outbox:
+                    fields[_outbox_key(shard, checkpoint)] = msgpack.encode(checkpoint.outbox)
             pipeline.multi()
             for name, (kept, removed) in self._by_key(fields).items():
                 if removed:
@@ -123,6 +131,9 @@ class RedisStore:
             except redis.WatchError:
                 raise Conflict(*before) from None
 
+    def confirm(self, checkpoints: Checkpoints) -> None:
+        self.commit(Changes(dict.fromkeys(starmap(_outbox_key, checkpoints.items()))))
+
     def _by_key(self, writes: Mapping[Key, object]) -> dict[str, tuple[dict[Any, Any], list[str]]]:
         """For each Redis key, what to set and what to remove."""
         grouped: dict[str, tuple[dict[Any, Any], list[str]]] = defaultdict(lambda: ({}, []))
@@ -135,13 +146,22 @@ class RedisStore:
         return grouped
 
 
-def _checkpoint_keys(shard: str) -> tuple[Key, Key]:
-    return (f"checkpoint:{shard}", "position"), (f"checkpoint:{shard}", "outbox")
+def _decoded(pairs: Iterable[tuple[bytes, T]]) -> dict[str, T]:
+    return {name.decode(): value for name, value in pairs}
 
 
-def _checkpoint(position: bytes | None, outbox: bytes | None = None) -> Checkpoint:
-    if position is None:
+def _position_key(shard: str) -> Key:
+    return f"checkpoint:{shard}", "position"
+
+
+def _outbox_key(shard: str, checkpoint: Checkpoint) -> Key:
+    """Named by its position, so that a late worker can remove its own and no other."""
+    return f"checkpoint:{shard}", checkpoint.position
+
+
+def _checkpoint(table: Mapping[str, bytes]) -> Checkpoint:
+    if not (position := table.get("position", b"").decode()):
         return Checkpoint()
-    topic_id, offset, serial = position.decode().split("@")
-    messages = msgpack.decode(outbox, type=list[Outgoing]) if outbox else []
-    return Checkpoint(topic_id, int(offset), int(serial), messages)
+    topic_id, offset, serial = position.split("@")
+    outbox = msgpack.decode(table[position], type=list[Outgoing]) if position in table else []
+    return Checkpoint(topic_id, int(offset), int(serial), outbox)

@@ -74,6 +74,9 @@ class Store(Protocol):
     ) -> dict[str, float]:
         """Members and their ranks, in order of rank and then of name."""
 
+    def due(self, horizons: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+        """What `ranked` gives for each index up to its horizon, in one round trip."""
+
     def size(self, index: str) -> int: ...
 
     def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]: ...
@@ -82,3 +85,6 @@ class Store(Protocol):
         self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
     ) -> None:
         """Write `changes` and `after` at once, unless any checkpoint has left `before`."""
+
+    def confirm(self, checkpoints: Checkpoints) -> None:
+        """Empty these checkpoints' outboxes, but never that of one which has replaced them."""

@@ -5,9 +5,10 @@ import logging
 import signal
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 TEND_EVERY = 1.0
 IDLE = 0.25
+BATCH = 2048  # records; those that wait beyond it are read ahead
 GATHER = 0.002  # for the other partitions' events of the same fetch
 
 
@@ -71,7 +73,9 @@ class _Agent:
         self._stage = stage
         self._worker = worker
         self._partitions = Partitions(stage, worker.store, worker.broker)
-        self._queue: asyncio.Queue[Any] = asyncio.Queue()
+        self._events: deque[Any] = deque()
+        self._has_events = asyncio.Event()
+        self._hint: object = None
         self._thread = ThreadPoolExecutor(1)  # each that runs torch keeps buffers of its own
         # Raw bytes, because a decoding error inside Faust can end an agent silently.
         topic = app.topic(stage.topic.name, key_serializer="raw", value_serializer="raw")
@@ -79,23 +83,29 @@ class _Agent:
 
     async def _take(self, stream: Any) -> None:
         async for event in stream.noack().events():
-            self._queue.put_nowait(event)
+            self._events.append(event)
+            self._has_events.set()
             self._app.consumer.waiting[self._stage.topic.name] += len(event.message.value)
 
     async def work(self) -> None:
         next_tending = 0.0
         while True:
             if events := await self._next_batch():
-                batches: defaultdict[int, list[Record]] = defaultdict(list)
-                for event in events:
-                    batches[event.message.partition] += event.message.value
-                await self._insist(partial(self._partitions.apply, batches))
+                await self._insist(partial(self._apply, events, list(self._events)))
                 for event in events:
                     event.ack()
             if time.monotonic() > next_tending:
                 if numbers := self._assigned():
                     await self._insist(partial(self._tend, numbers))
                 next_tending = time.monotonic() + TEND_EVERY
+
+    def _apply(self, events: list[Any], coming: list[Any]) -> None:
+        batches: defaultdict[int, list[Record]] = defaultdict(list)
+        for event in events:
+            batches[event.message.partition] += event.message.value
+        hint = self._stage.read_ahead(record for event in coming for record in event.message.value)
+        self._partitions.apply(batches)
+        self._hint = hint  # only now, since the last one was for this batch
 
     def _tend(self, numbers: list[int]) -> None:
         self._partitions.tend(numbers)
@@ -105,14 +115,17 @@ class _Agent:
             numbers = self._partitions.rescan(numbers)
 
     async def _next_batch(self) -> list[Any]:
-        try:
-            async with asyncio.timeout(IDLE):
-                events = [await self._queue.get()]
-        except TimeoutError:
-            return []
+        if not self._events:
+            self._has_events.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(IDLE):
+                    await self._has_events.wait()
         await asyncio.sleep(GATHER)
-        events += [self._queue.get_nowait() for _ in range(self._queue.qsize())]
-        self._app.consumer.waiting[self._stage.topic.name] = 0
+        events, records = [], 0
+        while self._events and records < BATCH:
+            events.append(event := self._events.popleft())
+            records += len(event.message.value)
+        self._app.consumer.waiting[self._stage.topic.name] -= records
         return events
 
     def _assigned(self) -> list[int]:

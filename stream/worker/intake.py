@@ -17,7 +17,7 @@ from faust.transport.drivers.aiokafka import Consumer
 from stream.broker import Broker, Record
 
 FETCH = 2048  # records
-MAX_WAITING = 2048  # records of a topic; with more, it is left on Kafka and the other goes on
+MAX_WAITING = 4096  # records of a topic; with more, it is left on Kafka and the other goes on
 PAUSE = 0.02
 
 

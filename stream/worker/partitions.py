@@ -9,7 +9,7 @@ from msgspec import structs
 
 from stream.broker import Broker, Record
 from stream.metrics import CONSUMED, LATENCY, REBUILDS
-from stream.stores.store import Changes, Checkpoint, Conflict, Store, has_moved, shard_of
+from stream.stores.store import Checkpoint, Conflict, Store, has_moved, shard_of
 from stream.stores.transaction import Transaction
 from stream.worker.stages import Stage
 
@@ -62,7 +62,7 @@ class Partitions:
     def tend(self, numbers: Sequence[int]) -> None:
         """Do what no new record would prompt: finish a dead worker's batch, catch up, tick."""
         self.catch_up(self._broker.committed(self._stage.topic, numbers))
-        self._broker.publish(t for n in numbers for t in self._stage.keep_time(n, self._store))
+        self._broker.publish(self._stage.keep_time(numbers, self._store))
 
     def rescan(self, numbers: Sequence[int]) -> list[int]:
         """Go on with a change of subscriptions. Returns the partitions that had any left to do."""
@@ -102,11 +102,10 @@ class Partitions:
 
     def _drain(self, checkpoints: dict[str, Checkpoint]) -> dict[str, Checkpoint]:
         full = {shard: checkpoint for shard, checkpoint in checkpoints.items() if checkpoint.outbox}
-        drained = {shard: structs.replace(full[shard], outbox=[]) for shard in full}
         if full:
             self._broker.publish(message for shard in full for message in full[shard].outbox)
-            self._store.commit(Changes(), full, drained)
-        return checkpoints | drained
+            self._store.confirm(full)
+        return checkpoints | {shard: structs.replace(full[shard], outbox=[]) for shard in full}
 
     def _resume(self, numbers: Iterable[int]) -> dict[int, Checkpoint]:
         shards = {number: self._shard(number) for number in numbers}

@@ -1,9 +1,13 @@
 """The Detector and the Alerter as Kafka sees them: records in, addressed messages out."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import product
 from typing import Protocol, get_args
+
+from msgspec import Struct, json
 
 from stream.alerter import Alerter
 from stream.broker import EVERYWHERE, Broker, Record, Topic
@@ -38,13 +42,23 @@ class Stage(Protocol):
     name: str
     topic: Topic
 
+    def read_ahead(self, records: Iterable[Record]) -> object:
+        """Let idle cores begin on a coming batch. Keep the result until that is done."""
+
     def process(self, batches: Batches, transaction: Transaction) -> Outboxes: ...
 
-    def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
+    def keep_time(self, partitions: Sequence[int], store: Store) -> list[Outgoing]:
         """What the passing of wall time gives cause to send."""
 
     def is_rescanning(self, partition: int, store: Store) -> bool:
         """Whether an empty batch has work to do, because of what people have decided."""
+
+
+class _Ids(Struct):
+    """Enough of a post to tell a source, at a fraction of the cost of validating it."""
+
+    id: str | int
+    thread_id: str | int
 
 
 class DetectorStage:
@@ -56,6 +70,15 @@ class DetectorStage:
         self._broker = broker
         self._last_post = time.monotonic()
         SILENCE.labels("posts").set_function(lambda: time.monotonic() - self._last_post)
+
+    def read_ahead(self, records: Iterable[Record]) -> object:
+        sources = []
+        for record in records:
+            with suppress(ValueError, RecursionError):  # `process` deals with whatever is odd
+                ids = json.decode(record.value, type=_Ids)
+                if ids.id == ids.thread_id:
+                    sources.append(decode(record.value, INPUTS))
+        return self._detector.read_ahead(sources)
 
     def process(self, batches: Batches, transaction: Transaction) -> Outboxes:
         outboxes: Outboxes = {}
@@ -92,19 +115,22 @@ class DetectorStage:
             outbox.append(self._broker.scores.keyed(finding.thread_id, finding))
         return outboxes
 
-    def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
-        # The tick goes through Kafka, so that it queues behind the posts that came before it.
-        now, shard = time.time(), shard_of(self.name, partition)
-        due = {
-            kind: store.ranked(index_of(kind, shard, LIVE), now, count=TIMERS_TO_A_TICK)
-            for kind in get_args(Kind)
+    def keep_time(self, partitions: Sequence[int], store: Store) -> list[Outgoing]:
+        now = time.time()
+        owners = {
+            index_of(kind, shard_of(self.name, partition), LIVE): partition
+            for partition, kind in product(partitions, get_args(Kind))
         }
-        if not any(due.values()):
-            return []
-        # After a long stop, one tick for all that is overdue would load it all at once.
-        full = [max(timers.values()) for timers in due.values() if len(timers) == TIMERS_TO_A_TICK]
-        tick = Tick(at=datetime.fromtimestamp(min([now, *full]) + 1e-6, UTC))
-        return [Outgoing(self.topic.name, EVERYWHERE, tick.encode(), partition)]
+        overdue = store.due(dict.fromkeys(owners, now), TIMERS_TO_A_TICK)
+        until: dict[int, float] = {}
+        for partition, timers in zip(owners.values(), overdue, strict=True):
+            if timers:
+                # After a long stop, one tick for all that is overdue would load it all at once.
+                reach = max(timers.values()) if len(timers) == TIMERS_TO_A_TICK else now
+                until[partition] = min(reach, until.get(partition, now))
+        # A tick goes through Kafka, so that it queues behind the posts that came before it.
+        ticks = {p: Tick(at=datetime.fromtimestamp(at + 1e-6, UTC)) for p, at in until.items()}
+        return [Outgoing(self.topic.name, EVERYWHERE, t.encode(), p) for p, t in ticks.items()]
 
     def is_rescanning(self, partition: int, store: Store) -> bool:
         return self._detector.is_rescanning(store, shard_of(self.name, partition))
@@ -122,6 +148,9 @@ class AlerterStage:
         self.topic = broker.scores
         self._alerter = alerter
         self._broker = broker
+
+    def read_ahead(self, records: Iterable[Record]) -> None:
+        """It has no model to keep busy."""
 
     def process(self, batches: Batches, transaction: Transaction) -> Outboxes:
         return {
@@ -143,7 +172,7 @@ class AlerterStage:
         topics = {"score": self._broker.risks, "alert": self._broker.alerts}
         return outgoing + [topics[out.type].keyed(out.thread_id, out) for out in outputs]
 
-    def keep_time(self, partition: int, store: Store) -> list[Outgoing]:
+    def keep_time(self, partitions: Sequence[int], store: Store) -> list[Outgoing]:
         return []
 
     def is_rescanning(self, partition: int, store: Store) -> bool:

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from threading import Event, Thread
@@ -10,7 +11,7 @@ from types import SimpleNamespace
 
 from stream.cluster import open_cluster
 from stream.stores.store import Outgoing
-from stream.worker.agent import Worker
+from stream.worker.agent import BATCH, Worker
 from stream.worker.intake import FETCH, MAX_WAITING
 from tests.servers import is_consumed, wait_for
 
@@ -19,7 +20,7 @@ POSTS = 20_000
 
 def work_with_posts_held_up(settings):
     """The sizes of each stage's batches. The posts' stage stands still until a score is through."""
-    sizes, score_seen = {"posts": [], "scores": []}, Event()
+    sizes, score_seen = defaultdict(list), Event()
 
     def stage(name, topic, act):
         def process(batches, transaction):
@@ -30,8 +31,12 @@ def work_with_posts_held_up(settings):
         def nothing(*_):
             return []
 
+        def read_ahead(records):
+            sizes[f"{name} ahead"].append(len(list(records)))
+
+        idle = dict.fromkeys(["keep_time", "is_rescanning"], nothing)
         return SimpleNamespace(
-            name=name, topic=topic, process=process, keep_time=nothing, is_rescanning=nothing
+            name=name, topic=topic, process=process, read_ahead=read_ahead, **idle
         )
 
     def drive(broker):
@@ -60,4 +65,5 @@ def test_a_backlog_of_posts_waits_on_kafka_and_holds_up_no_score(settings):
         sizes = pool.submit(work_with_posts_held_up, settings).result()
     assert sizes["scores"] == [1]
     assert sum(sizes["posts"]) == sizes["acknowledged"] == POSTS
-    assert max(sizes["posts"]) <= MAX_WAITING + 2 * FETCH
+    assert max(sizes["posts"]) < BATCH + FETCH
+    assert 0 < max(sizes["posts ahead"]) <= MAX_WAITING + 2 * FETCH

@@ -4,19 +4,22 @@ import json
 from contextlib import closing
 from datetime import UTC, datetime
 from random import Random
-from unittest.mock import Mock
+from unittest import mock
 
 import pytest
+from redis import Connection
 
-from stream.broker import Broker
+from stream.broker import Broker, Record
 from stream.detector import Detector
-from stream.messages import Delete, Flush
+from stream.messages import LIVE, Delete, Flush, Tick
+from stream.stores.local_store import LocalStore
 from stream.stores.redis_store import RedisStore
-from stream.stores.store import Conflict, Outgoing
+from stream.stores.store import Changes, Conflict, Outgoing
+from stream.timers import index_of
 from stream.worker.partitions import Partitions
 from stream.worker.stages import DetectorStage
 from tests.servers import messages_of, records_of, wait_for
-from tests.threads import WAIT, assert_same, disturbed, post, random_posts, run
+from tests.threads import WAIT, assert_same, at, disturbed, post, random_posts, run
 
 
 class Killed(BaseException):
@@ -68,10 +71,55 @@ def test_all_partitions_share_one_step_and_one_flush(broker, take, touchy_model,
     broker.send([post(name, name) for name in "abcdefghij"])
     assert all(on_kafka(broker).values())
     for owner, name in [(touchy_model, "step"), (broker, "publish")]:
-        monkeypatch.setattr(owner, name, Mock(wraps=getattr(owner, name)))
+        monkeypatch.setattr(owner, name, mock.Mock(wraps=getattr(owner, name)))
     take(broker).apply(on_kafka(broker))
     assert (touchy_model.step.call_count, broker.publish.call_count) == (1, 1)
     assert len(messages_of(broker, broker.scores)) == 10
+
+
+def test_more_partitions_take_no_more_trips_to_redis(broker, take):
+    take(broker).rescan([0, 1, 2])  # which happens once, as does connecting
+    broker.send([*(post(name, name) for name in "abcdefghij"), Tick(at=at(1))])
+    records, trips, send = on_kafka(broker), [], Connection.send_packed_command
+    for numbers in ([0], [1, 2]):
+        with mock.patch.object(
+            Connection, "send_packed_command", autospec=True, side_effect=send
+        ) as sent:
+            take(broker).apply({number: records[number] for number in numbers})
+            take(broker).tend(numbers)
+        trips.append(sent.call_count)
+    assert trips[0] == trips[1]
+
+
+def test_only_valid_sources_are_read_ahead(broker, touchy_model, monkeypatch):
+    monkeypatch.setattr(touchy_model, "read_ahead", list)
+    numbered = {"id": 7, "thread_id": 7, "created_at": 0, "text": "numbered"}
+    odd = [b"\xff", b"", b"[" * 10**5, b'{"x":' * 10**5, b'{"id": "x", "thread_id": "x"}']
+    messages = [post("t", text="source"), post("a"), Delete(id="t", thread_id="t"), Flush()]
+    values = [*odd, *(message.encode() for message in messages), json.dumps(numbered).encode()]
+    stage = DetectorStage(Detector(touchy_model, WAIT), broker)
+    assert stage.read_ahead(Record(0, None, v, 0) for v in values) == ["source", "numbered"]
+
+
+def test_a_partition_gets_a_tick_for_what_is_due_and_not_too_much_at_once(
+    broker, touchy_model, monkeypatch
+):
+    monkeypatch.setattr("stream.worker.stages.TIMERS_TO_A_TICK", 2)
+    store, began = LocalStore(), datetime.now(UTC)
+    timers = {
+        ("deadlines", 0): [10, 20, 30],
+        ("expiry", 0): [5],
+        ("tombstones", 1): [10],
+        ("deadlines", 2): [began.timestamp() + 3600],
+    }
+    for (kind, partition), times in timers.items():
+        index = index_of(kind, f"detector:{partition}", LIVE)
+        store.commit(Changes(ranks={(index, str(time)): time for time in times}))
+    sent = DetectorStage(Detector(touchy_model, WAIT), broker).keep_time([0, 1, 2], store)
+    ticks = {message.partition: Tick.model_validate_json(message.value).at for message in sent}
+    assert ticks.keys() == {0, 1}
+    assert ticks[0].timestamp() == pytest.approx(20)
+    assert ticks[1] >= began
 
 
 @pytest.mark.parametrize("confirmed", [0, 2, 1000])

@@ -1,15 +1,26 @@
 """One contract for both stores."""
 
+import math
 from random import Random
 from unittest.mock import patch
 
 import pytest
 
+from stream.claims.claims import claim_ranking
 from stream.messages import Flush, Tick
 from stream.stores.local_store import LocalStore
 from stream.stores.redis_store import RedisStore, connect
 from stream.stores.store import Changes, Checkpoint, Conflict, Outgoing
-from tests.threads import assert_same, at, disturbed, pipeline, post, random_batches, random_posts
+from tests.threads import (
+    assert_same,
+    at,
+    disturbed,
+    pipeline,
+    post,
+    random_batches,
+    random_posts,
+    scores_of,
+)
 from ttt_core.errors import TttError
 
 START = {"a": Checkpoint(), "b": Checkpoint()}
@@ -48,6 +59,33 @@ def test_an_index_is_read_in_order(store):
     assert (list(store.ranked("i")), store.size("i")) == (["c", "b"], 2)
 
 
+def test_several_indexes_are_read_each_up_to_its_horizon(store):
+    store.commit(Changes(ranks={(i, m): rank for i in "ij" for rank, m in enumerate("cba")}))
+    assert store.due({"j": 0, "none": 9, "i": 1}) == [{"c": 0}, {}, {"c": 0, "b": 1}]
+    assert store.due({"i": math.inf}, count=2) == [{"c": 0, "b": 1}]
+    assert store.due({}) == []
+
+
+def test_a_late_worker_cannot_confirm_the_next_owners_outbox(store):
+    first, second = (
+        {"a": Checkpoint("topic", 5, n, [Outgoing("scores", None, b"")])} for n in (1, 2)
+    )
+    store.commit(Changes(), START, first)
+    store.commit(Changes(), first, second)
+    store.confirm(first)
+    assert store.checkpoints(["a"]) == second
+    store.confirm(second)
+    assert store.checkpoints(["a"]) == {"a": Checkpoint("topic", 5, 2)}
+
+
+def test_an_outbox_does_not_outlive_its_checkpoint(settings, redis_client):
+    store = RedisStore(redis_client, settings.namespace)
+    first = {"a": Checkpoint("topic", 5, 1, [Outgoing("scores", None, b"a post's text")])}
+    store.commit(Changes(), START, first)
+    store.commit(Changes(), {"a": Checkpoint("topic", 5, 1)}, {"a": Checkpoint("topic", 6, 2)})
+    assert store.tables(["checkpoint:a"]) == [{"position": b"topic@6@2"}]
+
+
 @pytest.mark.parametrize("moved", START)
 def test_nothing_is_written_if_any_checkpoint_has_moved(store, moved):
     first = {moved: Checkpoint("topic", 5, 1, [Outgoing("scores", b"key", b"value", 2)])}
@@ -78,6 +116,19 @@ def test_threads_that_expire_together_are_fetched_together(settings, redis_clien
         return trips.call_count
 
     assert trips_to_expire(30) == trips_to_expire(1)
+
+
+def test_new_threads_fetch_their_claims_together(settings, redis_client, model):
+    def trips_to_join(threads):
+        running = pipeline(model, RedisStore(redis_client, f"{settings.namespace}-{threads}"))
+        for name in ("old", "new"):
+            sources = [post(f"{name}{n}", f"{name}{n}", text=f"{n}word") for n in range(threads)]
+            with patch.object(redis_client, "pipeline", wraps=redis_client.pipeline) as trips:
+                claims = {score.claim_id for score in scores_of(running.process(sources))}
+        assert len(claims) == threads == running.store.size(claim_ranking(None))
+        return trips.call_count
+
+    assert trips_to_join(30) == trips_to_join(1)
 
 
 def test_a_writer_that_slips_in_before_the_transaction_wins(settings, redis_client, monkeypatch):

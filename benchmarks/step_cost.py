@@ -3,7 +3,7 @@
 python -m benchmarks.step_cost
 """
 
-import time
+from itertools import chain
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from typing import Any
 import redis
 
 from benchmarks.results import save
+from benchmarks.timing import seconds
 from stream.embedded import Pipeline
 from stream.messages import Post
 from stream.settings import Settings
@@ -24,32 +25,35 @@ REPLIES = 10_000
 SAMPLE = 50  # steps at each end
 
 
-def thread(shape: str) -> list[Post]:
+def steps(shape: str, name: str, k: int) -> list[list[Post]]:
     dice = Random(0)
-    ids = [f"{shape}-{n:05}" for n in range(REPLIES + 1)]
+    ids = [f"{shape}-{name}-{n:05}" for n in range(REPLIES + 1)]
     parent = {"star": lambda n: 0, "chain": lambda n: n - 1, "random": dice.randrange}[shape]
-    return [
+    posts = [
         post(id, ids[0], ids[parent(n)] if n else None, text=" ".join(dice.choices(WORDS, k=15)))
         for n, id in enumerate(ids)
     ]
+    return [posts[start : start + k] for start in range(0, len(posts) - k + 1, k)]
 
 
-def measure(pipeline: Pipeline, client: redis.Redis, posts: list[Post], k: int) -> dict[str, Any]:
+def measure(pipeline: Pipeline, client: redis.Redis, shape: str, k: int) -> dict[str, Any]:
     def traffic() -> int:
         stats: Any = client.info("stats")
         return int(stats["total_net_input_bytes"] + stats["total_net_output_bytes"])
 
+    young, old = steps(shape, "new", k), steps(shape, "old", k)
+    for step in [*old[:-SAMPLE], young[0]]:  # a source's strong reader would flatter the old one
+        pipeline.process(step)
     probing = -traffic() + traffic()  # what asking itself costs
-    pipeline.process(posts[:k])  # the source's strong reader would flatter the first steps
     times, sizes = [], []
-    for start in range(k, len(posts) - k + 1, k):
-        before, began = traffic(), time.perf_counter()
-        pipeline.process(posts[start : start + k])
-        times.append(1000 * (time.perf_counter() - began))
+    # Turn and turn about, so that the machine's drift falls on both alike.
+    for step in chain(*zip(young[1 : SAMPLE + 1], old[-SAMPLE:], strict=True)):
+        before = traffic()
+        times.append(1000 * seconds(pipeline.process, step))
         sizes.append(traffic() - before - probing)
     figures = {}
     for unit, values in {"ms": times, "redis_bytes": sizes}.items():
-        first, last = median(values[:SAMPLE]), median(values[-SAMPLE:])
+        first, last = median(values[::2]), median(values[1::2])
         figures[unit] = {"first": round(first, 2), "last": round(last, 2)}
         figures[unit]["ratio"] = round(last / first, 2)
     return figures
@@ -61,7 +65,7 @@ def main() -> None:
         client = redis.Redis.from_url(servers.redis)
         pipeline = Pipeline(detector, alerter, RedisStore(client, "bench"))
         shapes = ("star", "chain", "random")
-        figures = {s: measure(pipeline, client, thread(s), detector.model.k) for s in shapes}
+        figures = {s: measure(pipeline, client, s, detector.model.k) for s in shapes}
     save("step_cost", figures)
 
 

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import (
+    CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
     KafkaError,
     KafkaTimeoutError,
+    NotCoordinatorError,
     TopicAlreadyExistsError,
 )
 from kafka.partitioner import murmur2
@@ -119,10 +121,7 @@ class Broker:
     def committed(self, topic: Topic, partitions: Iterable[int]) -> dict[int, int]:
         """For each partition, an offset up to which the workers have acknowledged."""
         wanted = [TopicPartition(topic.name, partition) for partition in partitions]
-        try:
-            found = self._admin.list_group_offsets({self.group: wanted})[self.group]
-        except CoordinatorNotAvailableError:  # as on a cluster that no group has used yet
-            found = {}
+        found = self._group_offsets(wanted)
         return {p.partition: max(0, int(found[p].offset)) if p in found else 0 for p in wanted}
 
     def ends(self, topic: Topic) -> list[int]:
@@ -181,6 +180,18 @@ class Broker:
     def close(self) -> None:
         self._producer.close(timeout=5)
         self._admin.close()
+
+    def _group_offsets(self, wanted: list[TopicPartition]) -> Any:
+        give_up = time.monotonic() + READ_TIMEOUT
+        while True:
+            try:
+                return self._admin.list_group_offsets({self.group: wanted})[self.group]
+            except CoordinatorNotAvailableError:  # as on a cluster that no group has used yet
+                return {}
+            except (CoordinatorLoadInProgressError, NotCoordinatorError):  # it is taking over
+                if time.monotonic() > give_up:
+                    raise
+                time.sleep(0.1)
 
     def _consumer(self) -> closing[KafkaConsumer]:
         return closing(

@@ -7,6 +7,8 @@ from random import Random
 from unittest import mock
 
 import pytest
+from kafka import TopicPartition
+from kafka.errors import CoordinatorLoadInProgressError, NotCoordinatorError
 from redis import Connection
 
 from stream.broker import Broker, Record
@@ -89,6 +91,17 @@ def test_more_partitions_take_no_more_trips_to_redis(broker, take):
             take(broker).tend(numbers)
         trips.append(sent.call_count)
     assert trips[0] == trips[1]
+
+
+@pytest.mark.parametrize("error", [CoordinatorLoadInProgressError, NotCoordinatorError])
+def test_a_coordinator_that_is_taking_over_is_waited_for(broker, monkeypatch, error):
+    answer = {broker.group: {TopicPartition(broker.posts.name, 0): mock.Mock(offset=7)}}
+    asking = mock.Mock(side_effect=[error, answer, error])
+    monkeypatch.setattr(broker._admin, "list_group_offsets", asking)
+    assert broker.committed(broker.posts, [0]) == {0: 7}
+    monkeypatch.setattr("stream.broker.READ_TIMEOUT", -1)
+    with pytest.raises(error):
+        broker.committed(broker.posts, [0])
 
 
 def test_only_valid_sources_are_read_ahead(broker, touchy_model, monkeypatch):

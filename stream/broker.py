@@ -188,8 +188,11 @@ class Broker:
                 return self._admin.list_group_offsets({self.group: wanted})[self.group]
             except CoordinatorNotAvailableError:  # as on a cluster that no group has used yet
                 return {}
-            except (CoordinatorLoadInProgressError, NotCoordinatorError):  # it is taking over
-                if time.monotonic() > give_up:
+            except KafkaError as error:
+                # kafka-python would go on asking a broker that has handed the group over.
+                self._admin._manager.cluster._coordinators.clear()
+                is_moving = isinstance(error, CoordinatorLoadInProgressError | NotCoordinatorError)
+                if not is_moving or time.monotonic() > give_up:
                     raise
                 time.sleep(0.1)
 

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 from kafka import TopicPartition
 from kafka.errors import CoordinatorLoadInProgressError, NotCoordinatorError
+from kafka.protocol.metadata import CoordinatorType
 from redis import Connection
 
 from stream.broker import Broker, Record
@@ -98,7 +99,10 @@ def test_a_coordinator_that_is_taking_over_is_waited_for(broker, monkeypatch, er
     answer = {broker.group: {TopicPartition(broker.posts.name, 0): mock.Mock(offset=7)}}
     asking = mock.Mock(side_effect=[error, answer, error])
     monkeypatch.setattr(broker._admin, "list_group_offsets", asking)
+    known = broker._admin._manager.cluster._coordinators
+    known[CoordinatorType.GROUP, broker.group] = "the former one"
     assert broker.committed(broker.posts, [0]) == {0: 7}
+    assert broker._admin._manager.cluster.get_coordinator(broker.group) is None
     monkeypatch.setattr("stream.broker.READ_TIMEOUT", -1)
     with pytest.raises(error):
         broker.committed(broker.posts, [0])

@@ -13,36 +13,41 @@ from benchmarks.results import save
 from benchmarks.timing import records_a_second
 from replay.player import Player
 from replay.readers import read
-from stream.alerter import Alerter
-from stream.cluster import open_cluster
-from stream.detector import Detector
-from stream.messages import Content, Finding, Post
+from stream.alerter.alerter import Alerter
+from stream.detector.detector import Detector
+from stream.messages import Content, Post, ThreadUpdate
 from stream.settings import Settings
-from stream.stores.local_store import LocalStore
+from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction
-from stream.worker.stages import AlerterStage
+from stream.worker.alerter_stage import AlerterStage
+from stream.worker.connections import open_connections
 from tests.servers import Servers
-from ttt_cli.wiring import build_stages
+from ttt.cli.loading import load_stages
 
 
-def findings_of(posts: Iterable[Content], detector: Detector) -> Iterator[Finding]:
-    store = LocalStore()
-    for batch in Player(posts, read_ahead=detector.read_ahead):
-        yield from detector.process(batch, transaction := Transaction(store))
-        transaction.commit()
+def updates_of(posts: Iterable[Content], detector: Detector) -> Iterator[ThreadUpdate]:
+    store = SqliteStore()
+    with detector.read_ahead:
+        for batch in (player := Player(posts)):
+            yield from detector.process(
+                batch, transaction := Transaction(store), coming=player.coming
+            )
+            transaction.commit()
 
 
 def posts_a_second(
     settings: Settings, posts: list[Content], detector: Detector, alerter: Alerter
 ) -> int:
-    with open_cluster(settings) as cluster:
-        broker, findings = cluster.broker, findings_of(posts, detector)
-        sent = broker.publish(broker.scores.keyed(f.thread_id, f) for f in findings)
-        return round(records_a_second(AlerterStage(alerter, broker), cluster) * len(posts) / sent)
+    with open_connections(settings) as connections:
+        broker, updates = connections.broker, updates_of(posts, detector)
+        sent = broker.publish(broker.scores.keyed(f.thread_id, f) for f in updates)
+        return round(
+            records_a_second(AlerterStage(alerter, broker), connections) * len(posts) / sent
+        )
 
 
 def main(data: Path) -> None:
-    stages = build_stages(Settings(), quiet=True)
+    stages = load_stages(Settings(), quiet=True)
     inputs: dict[str, list[Content]] = {"PHEME": list(read(data))}
     for count in (5000, 50_000):  # each looks for its claim, and with so few words all look alike
         inputs[f"{count:,} sources"] = [Post(**row) for row in traffic(count, 1, 20)]

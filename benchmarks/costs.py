@@ -15,21 +15,25 @@ from benchmarks.results import save
 from benchmarks.timing import seconds
 from replay.player import Player
 from replay.readers import read
-from stream.alerter import Alerter
-from stream.detector import Detector
-from stream.embedded import Pipeline
+from stream.alerter.alerter import Alerter
+from stream.detector.detector import Detector
+from stream.embedded import EmbeddedStages
 from stream.settings import Settings
+from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction
-from ttt_cli.wiring import build_stages
-from ttt_core.causal import CausalModel
-from ttt_core.reader import Reader
+from ttt.cli.loading import load_stages
+from ttt_core.causal.model import CausalModel
+from ttt_core.text.reader import Reader
 
 PARTS = {
     "reading sources": [(Reader, "sources")],
     "cues, tree attention and GRU": [(CausalModel, "step")],
     "the Detector's trees and deadlines": [(Detector, "process")],
     "the Alerter's claims and alerts": [(Alerter, "process")],
-    "storage": [(Transaction, name) for name in ("prefetch", "prefetch_tables", "commit")],
+    "storage": [
+        (Transaction, "commit"),
+        *((SqliteStore, name) for name in ("read", "hashes", "ranked")),
+    ],
 }
 REST = "the rest"
 ALONE = 300  # sources
@@ -51,9 +55,9 @@ class Stopwatch:
     def watch(self, part: str, owner: type, name: str) -> None:
         method = getattr(owner, name)
 
-        def timed(*arguments: Any) -> Any:
+        def timed(*arguments: Any, **options: Any) -> Any:
             outer = self.switch(part)
-            result = method(*arguments)
+            result = method(*arguments, **options)
             self.switch(outer)
             return result
 
@@ -64,12 +68,12 @@ def main(data: Path) -> None:
     torch.set_num_threads(1)
     posts: list[Any] = list(read(data))
     sources = [post.text for post in posts if post.is_source]
-    detector, alerter = build_stages(Settings(), quiet=True)
+    detector, alerter = load_stages(Settings(), quiet=True)
     model: Any = detector.model
     few = sources[:: len(sources) // ALONE]
     alone = sum(seconds(model.reader.sources, [text]) for text in few) / len(few)
 
-    pipeline, stopwatch = Pipeline(detector, alerter), Stopwatch()
+    pipeline, stopwatch = EmbeddedStages(detector, alerter), Stopwatch()
     for part, methods in PARTS.items():
         for owner, name in methods:
             stopwatch.watch(part, owner, name)

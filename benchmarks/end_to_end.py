@@ -20,7 +20,7 @@ import redis
 from benchmarks.results import save
 from replay.readers import read
 from replay.trees import trees
-from stream.broker import Broker
+from stream.kafka.broker import Broker
 from stream.settings import Settings
 from tests.servers import Servers, background, is_consumed, messages_of, ttt, variables, wait_for
 from tests.threads import TOLERANCE, assert_same
@@ -72,9 +72,7 @@ def main(data: Path) -> None:
     assert_same(remote, local)
 
     model = load_model()
-    begun = model.read_ahead([tree.posts[0].text for tree in threads])
     afresh = {tree.id: model.score_from_scratch(tree) for tree in threads}
-    del begun
     scores = local + remote
     error = max(abs(s["probability"] - afresh[s["thread_id"]][s["posts"] - 1]) for s in scores)
     assert error < TOLERANCE, error

@@ -9,31 +9,31 @@ from tempfile import TemporaryDirectory
 from benchmarks.commands import traffic
 from benchmarks.results import save
 from benchmarks.timing import play, seconds, wait_until_applied
-from stream.cluster import Cluster, open_cluster
+from stream.detector.thread import Thread
 from stream.messages import Flush, Post
 from stream.settings import Settings
 from stream.stores.transaction import Transaction
-from stream.thread import Thread
+from stream.worker.connections import Connections, open_connections
 from tests.servers import Servers, background, ttt, variables, wait_for
 
 AUTHORS = 50
 
 
-def measure(cluster: Cluster, count: int) -> dict[str, float]:
+def measure(connections: Connections, count: int) -> dict[str, float]:
     def erase(*words: str) -> None:
-        ttt("erase", *words, env=variables(cluster.settings))
-        wait_until_applied(cluster)
+        ttt("erase", *words, env=variables(connections.settings))
+        wait_until_applied(connections)
 
     def score_again() -> None:
-        cluster.broker.send([Flush()])  # or it would wait for its deadline
-        wait_until_applied(cluster)
+        connections.broker.send([Flush()])  # or it would wait for its deadline
+        wait_until_applied(connections)
 
     def scored() -> int:
-        return Thread("0", Transaction(cluster.store)).head.read
+        return Thread("0", Transaction(connections.store)).head.read
 
     rows = enumerate(traffic(count, 0, 20))
     posts = [Post(**row, author_id=f"a{n % AUTHORS}") for n, row in rows]
-    figures = {"to take in the thread": seconds(play, cluster, posts)}
+    figures = {"to take in the thread": seconds(play, connections, posts)}
     figures["to erase a reply"] = seconds(erase, "--post", "1")
     figures["to erase an author of one post in 50"] = seconds(erase, "--author", "a2")
     figures["to score the rest again"] = seconds(score_again)
@@ -45,9 +45,9 @@ def measure(cluster: Cluster, count: int) -> dict[str, float]:
 
 def with_a_worker(servers: Servers, count: int, log: Path) -> dict[str, float]:
     settings = Settings(broker=servers.broker, redis=servers.redis, namespace=f"n{count}")
-    with open_cluster(settings) as cluster, background(settings, log, "worker"):
+    with open_connections(settings) as connections, background(settings, log, "worker"):
         wait_for(lambda: "alerter: working on" in log.read_text())
-        return measure(cluster, count)
+        return measure(connections, count)
 
 
 def main() -> None:

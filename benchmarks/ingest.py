@@ -13,14 +13,15 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import msgpack
-
 from benchmarks.results import save
 from replay.readers import read
-from stream.cluster import open_cluster
-from stream.desk.decisions import Subscription
-from stream.desk.words import words_of
+from stream.decisions.messages import Subscription
+from stream.decisions.words import words_of
 from stream.settings import Settings
+from stream.stores import schema
+from stream.stores.declarations import ONLY_ROW
+from stream.stores.transaction import Transaction
+from stream.worker.connections import open_connections
 from tests.servers import Servers, background, records_of, wait_for
 from tests.stand_ins import V2, Bluesky, uri
 
@@ -38,14 +39,16 @@ def main(data: Path) -> None:
     ):
         places = {"jetstream": bluesky.jetstream(V2), "appview": bluesky.url, "backfill_rate": 0}
         settings = Settings(broker=servers.broker, redis=servers.redis, **places)
-        with open_cluster(settings) as cluster:
+        with open_connections(settings) as connections:
             for n in range(100):
                 words = [word for word, _ in common[100 + n :: 100]]
-                cluster.desk.record(Subscription(name=f"s{n}", words=words))
+                connections.decisions.record(Subscription(name=f"s{n}", words=words))
             watched = {
-                post.id for post in sources if cluster.desk.watchlist.matches(post.text, None)
+                post.id
+                for post in sources
+                if connections.decisions.watchlist.matches(post.text, None)
             }
-            topic = cluster.broker.posts
+            topic = connections.broker.posts
 
             def emit(some: list) -> None:
                 for post in some:
@@ -54,8 +57,8 @@ def main(data: Path) -> None:
                     )
 
             def is_through() -> bool:
-                [cursor] = cluster.store.read([("ingest", "cursor")])
-                return bool(cursor) and msgpack.decode(cursor)["position"][1] == len(bluesky.events)
+                cursor = Transaction(connections.store).table(schema.CURSOR).get(ONLY_ROW)
+                return cursor is not None and cursor.position.seq == len(bluesky.events)
 
             with background(settings, folder / "first", "ingest", "bluesky") as doomed:
                 wait_for(lambda: bluesky.connections)
@@ -71,7 +74,7 @@ def main(data: Path) -> None:
             with background(settings, folder / "second", "ingest", "bluesky"):
                 wait_for(is_through)
             records = [
-                r for p in range(topic.partitions) for r in records_of(cluster.broker, topic, p)
+                r for p in range(topic.partitions) for r in records_of(connections.broker, topic, p)
             ]
     expected = {uri(post.id) for post in posts if post.thread_id in watched}
     assert {json.loads(record.value)["id"] for record in records} == expected

@@ -14,12 +14,12 @@ import numpy as np
 from benchmarks.results import save
 from benchmarks.timing import seconds
 from replay.player import Player
-from stream.cluster import open_cluster
-from stream.embedded import Pipeline
+from stream.embedded import EmbeddedStages
 from stream.settings import Settings
+from stream.worker.connections import open_connections
 from tests.servers import Servers, address_in, background
 from tests.threads import WORDS, post
-from ttt_cli.wiring import build_stages
+from ttt.cli.loading import load_stages
 
 THREADS = REPLIES = 50_000
 PATHS = {
@@ -35,10 +35,11 @@ def fill(settings: Settings) -> None:
     texts = [" ".join(dice.choices(WORDS, k=25)) for _ in range(50)]  # few, to be quick to read
     sources = [post(f"t{n}", f"t{n}", text=dice.choice(texts)) for n in range(THREADS)]
     replies = [post(f"r{n}", "t0", "t0", text=dice.choice(texts)) for n in range(REPLIES)]
-    with open_cluster(settings) as cluster:
-        pipeline = Pipeline(*build_stages(settings), cluster.store)
-        for batch in Player([*sources, *replies]):
-            pipeline.process(batch)
+    with open_connections(settings) as connections:
+        pipeline = EmbeddedStages(*load_stages(settings), connections.store)
+        with pipeline.detector.read_ahead:
+            for batch in Player([*sources, *replies]):
+                pipeline.process(batch)
 
 
 def main() -> None:

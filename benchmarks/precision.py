@@ -15,7 +15,7 @@ from replay.evaluation.histories import replay
 from replay.evaluation.report import evaluate
 from replay.readers import read
 from replay.trees import trees
-from stream.detector import Detector
+from stream.detector.detector import Detector
 from stream.settings import Settings
 from ttt_core.files import load_model
 from ttt_core.training.examples import read_examples
@@ -27,7 +27,9 @@ def main(data: Path) -> None:
     threads = trees(read(data))
     cached = read_examples(threads, exact.reader, lambda *_: None).sources
     rows = {tree.posts[0].text: row for row, tree in enumerate(threads)}
-    exact.reader.sources = lambda texts: cached[torch.tensor([rows[t] for t in texts], dtype=int)]
+    exact.reader.sources = lambda texts, _: cached[
+        torch.tensor([rows[t] for t in texts], dtype=int)
+    ]
 
     figures, scores = {}, []
     for name, model in {"exact": exact, "int8": load_model()}.items():

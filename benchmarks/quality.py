@@ -19,7 +19,7 @@ from replay.evaluation.report import evaluate
 from replay.readers import read
 from stream.settings import Settings
 from tests.servers import ttt
-from ttt_cli.wiring import build_stages
+from ttt.cli.loading import load_stages
 
 SEEDS = (0, 1, 2)
 VERDICTS = 0.1
@@ -31,7 +31,7 @@ def run(data: Path, seed: int) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         if seed:
             ttt("train", data, "--out", folder, "--seed", seed)
-        detector, alerter = build_stages(Settings(model=Path(folder) if seed else None), quiet=True)
+        detector, alerter = load_stages(Settings(model=Path(folder) if seed else None), quiet=True)
     replayed, resamples = replay(read(data), detector, lambda *_: None), 1 if seed else 1000
     report = evaluate(replayed.histories, resamples)
     claims = evaluate_claims(replayed, alerter.default_threshold, VERDICTS, resamples)

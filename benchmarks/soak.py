@@ -20,9 +20,9 @@ from typing import Any
 from benchmarks.results import save
 from replay.player import Player
 from replay.readers import read
-from stream.cluster import Cluster, open_cluster
 from stream.messages import Input, Post
 from stream.settings import Settings
+from stream.worker.connections import Connections, open_connections
 from tests.servers import Servers, background, is_consumed, wait_for
 
 ROUNDS = 10
@@ -39,17 +39,20 @@ def megabytes(pid: int) -> int:
 
 
 def play_round(
-    cluster: Cluster, batches: Iterator[list[Input]], posts: int, workers: list[Popen[bytes]]
+    connections: Connections,
+    batches: Iterator[list[Input]],
+    posts: int,
+    workers: list[Popen[bytes]],
 ) -> dict[str, int]:
     began, sent, samples = time.monotonic(), 0, []
-    while (is_sending := sent < posts) or not is_consumed(cluster.broker):
+    while (is_sending := sent < posts) or not is_consumed(connections.broker):
         if is_sending:
-            cluster.broker.send(batch := next(batches))
+            connections.broker.send(batch := next(batches))
             sent += len(batch)
         else:
             time.sleep(0.5)
         assert all(worker.poll() is None for worker in workers)
-        redis: Any = cluster.client.info("memory")
+        redis: Any = connections.redis.info("memory")
         samples.append((max(megabytes(w.pid) for w in workers), redis["used_memory"] >> 20))
     return {
         "posts": sent,
@@ -67,14 +70,14 @@ def main(data: Path) -> None:
         settings = Settings(broker=servers.broker, redis=servers.redis)
         logs = [folder / "one.log", folder / "two.log"]
         with (
-            open_cluster(settings) as cluster,
+            open_connections(settings) as connections,
             background(settings, logs[0], "worker") as one,
             background(settings, logs[1], "worker") as two,
         ):
             wait_for(lambda: all("detector: working on" in log.read_text() for log in logs))
             for n in range(1, ROUNDS + 1):
                 due = n * len(posts) - sum(done["posts"] for done in figures)
-                figures.append(play_round(cluster, batches, due, [one, two]))
+                figures.append(play_round(connections, batches, due, [one, two]))
                 print(figures[-1], flush=True)
     save("soak", {"rounds": figures})
 

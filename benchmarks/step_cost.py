@@ -13,13 +13,13 @@ import redis
 
 from benchmarks.results import save
 from benchmarks.timing import seconds
-from stream.embedded import Pipeline
+from stream.embedded import EmbeddedStages
 from stream.messages import Post
 from stream.settings import Settings
 from stream.stores.redis_store import RedisStore
 from tests.servers import Servers
 from tests.threads import WORDS, post
-from ttt_cli.wiring import build_stages
+from ttt.cli.loading import load_stages
 
 REPLIES = 10_000
 SAMPLE = 50  # steps at each end
@@ -36,7 +36,7 @@ def steps(shape: str, name: str, k: int) -> list[list[Post]]:
     return [posts[start : start + k] for start in range(0, len(posts) - k + 1, k)]
 
 
-def measure(pipeline: Pipeline, client: redis.Redis, shape: str, k: int) -> dict[str, Any]:
+def measure(pipeline: EmbeddedStages, client: redis.Redis, shape: str, k: int) -> dict[str, Any]:
     def traffic() -> int:
         stats: Any = client.info("stats")
         return int(stats["total_net_input_bytes"] + stats["total_net_output_bytes"])
@@ -60,10 +60,10 @@ def measure(pipeline: Pipeline, client: redis.Redis, shape: str, k: int) -> dict
 
 
 def main() -> None:
-    detector, alerter = build_stages(Settings())
-    with TemporaryDirectory() as folder, Servers(folder, "redis") as servers:
+    detector, alerter = load_stages(Settings())
+    with TemporaryDirectory() as folder, Servers(folder, "redis") as servers, detector.read_ahead:
         client = redis.Redis.from_url(servers.redis)
-        pipeline = Pipeline(detector, alerter, RedisStore(client, "bench"))
+        pipeline = EmbeddedStages(detector, alerter, RedisStore(client, "bench"))
         shapes = ("star", "chain", "random")
         figures = {s: measure(pipeline, client, s, detector.model.k) for s in shapes}
     save("step_cost", figures)

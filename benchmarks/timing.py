@@ -8,10 +8,10 @@ from typing import Any
 from unittest.mock import patch
 
 from replay.player import Player
-from stream.cluster import Cluster
 from stream.messages import Post
 from stream.worker.agent import Worker
-from stream.worker.stages import Batches, Outboxes, Stage
+from stream.worker.connections import Connections
+from stream.worker.stage import Batches, Outboxes, Stage
 from tests.servers import wait_for
 
 
@@ -21,20 +21,20 @@ def seconds(job: Any, *arguments: Any) -> float:
     return time.perf_counter() - began
 
 
-def wait_until_applied(cluster: Cluster) -> None:
-    topics = {"detector": cluster.broker.posts, "alerter": cluster.broker.scores}
-    wait_for(lambda: not any(cluster.lag(*stage) for stage in topics.items()), 600, 0.1)
+def wait_until_applied(connections: Connections) -> None:
+    topics = {"detector": connections.broker.posts, "alerter": connections.broker.scores}
+    wait_for(lambda: not any(connections.lag(*stage) for stage in topics.items()), 600, 0.1)
 
 
-def play(cluster: Cluster, posts: Iterable[Post]) -> None:
+def play(connections: Connections, posts: Iterable[Post]) -> None:
     for batch in Player(posts):
-        cluster.broker.send(batch)
-    wait_until_applied(cluster)
+        connections.broker.send(batch)
+    wait_until_applied(connections)
 
 
-def records_a_second(stage: Stage, cluster: Cluster) -> float:
+def records_a_second(stage: Stage, connections: Connections) -> float:
     """A Faust agent in this process, on its topic's backlog. The first batch starts the clock."""
-    backlog, process = sum(cluster.broker.ends(stage.topic)), stage.process
+    backlog, process = sum(connections.broker.ends(stage.topic)), stage.process
     done: list[tuple[float, int]] = []
 
     def noting(batches: Batches, transaction: Any) -> Outboxes:
@@ -45,6 +45,6 @@ def records_a_second(stage: Stage, cluster: Cluster) -> float:
         return outboxes
 
     with patch.object(stage, "process", noting):
-        Worker([stage], cluster.broker, cluster.store).run()
+        Worker([stage], connections.broker, connections.store).run()
     (began, first), (ended, _) = done[0], done[-1]
     return (backlog - first) / (ended - began)

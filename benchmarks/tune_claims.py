@@ -13,14 +13,14 @@ import numpy as np
 from msgspec import json, structs
 
 from replay.evaluation.claims import b_cubed
-from replay.evaluation.desk import VERDICT_DELAY, is_ruled_on
 from replay.evaluation.histories import History, replay
 from replay.evaluation.metrics import measure
+from replay.evaluation.simulated_desk import VERDICT_DELAY, gets_a_verdict
 from replay.readers import read
-from stream.claims.claims import Claims
-from stream.claims.tuning import FILE, Tuning
-from stream.detector import Detector
-from stream.stores.local_store import LocalStore
+from stream.alerter.claims.claims import Claims
+from stream.alerter.claims.tuning import FILE, Tuning
+from stream.detector.detector import Detector
+from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction
 from ttt_core.files import load_model
 from ttt_core.training.splits import weights_to_train
@@ -43,12 +43,12 @@ def play(
     moments = []
     for n, thread in enumerate(threads):
         began, last = thread.scores[0].at, thread.scores[-1]
-        if is_ruled_on(thread.source.id, share):
+        if gets_a_verdict(thread.source.id, share):
             last = [score for score in thread.scores if score.at < began + VERDICT_DELAY][-1]
             moments.append((began + VERDICT_DELAY, VERDICT, n, last))
         moments += [(began, JOIN, n, thread.scores[0]), (last.at, SCORE, n, last)]
     claims, members, risks = (
-        Claims(Transaction(LocalStore())),
+        Claims(Transaction(SqliteStore())),
         {},
         np.zeros((len(tunings), len(threads))),
     )

@@ -7,7 +7,7 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY ttt_core /src/ttt_core
 COPY stream /src/stream
 COPY replay /src/replay
-COPY ttt_cli /src/ttt_cli
+COPY ttt /src/ttt
 RUN pip install --no-cache-dir /src && rm -r /src && useradd --create-home --uid 10001 ttt
 
 USER 10001

@@ -12,9 +12,11 @@ from ttt_core.errors import TttError
 
 
 class Archive(NamedTuple):
+    """A file to download, and what it must turn out to be."""
+
     name: str
     size: int
-    md5: str  # the only digest that its host publishes
+    md5: str  # This is the only digest that its host publishes.
 
 
 PHEME = Archive("PHEME_veracity.tar.bz2", 46_529_729, "11530d4c0c7127fc78bbc1e46f2498f8")

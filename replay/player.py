@@ -1,58 +1,68 @@
-"""Plays recorded messages as batches: at full speed, or paced by their own times."""
+"""Plays recorded messages in batches, at full speed or paced by their own times."""
 
 import hashlib
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
 
 from stream.messages import Content, Flush, Input, Tick
 
-FIRST_BATCH = 32  # small at first, so that a person soon sees something
+FIRST_BATCH = 32  # Batches start small and double, so that a person soon sees something.
 BATCH = 2048
-TICK_EVERY = 0.25  # wall seconds between ticks, while a paced replay waits
+TICK_EVERY = 0.25  # Real seconds between ticks, while a paced replay waits for its next post.
 # PHEME's events lie months apart. A silence is cut short once it has outlasted both of these.
-LONG_SILENCE = 3600.0  # event seconds
-LONG_WAIT = 10.0  # wall seconds
+LONG_SILENCE = 3600.0  # Seconds of the recording's time.
+LONG_WAIT = 10.0  # Real seconds.
 
 
 class Player:
+    """Turns messages in time order into batches for the Detector, or for Kafka.
+
+    Each message is stamped with the name of the replay's own clock, so that the replay's times
+    have no effect on other threads.
+    """
+
     def __init__(
         self,
         messages: Iterable[Content],
         speed: float | None = None,
-        read_ahead: Callable[[Sequence[Input]], object] = lambda batch: None,
+        clock: str | None = None,
         now: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
+        self.coming: list[Content] = []  # The batch after the present one, if it is not waited for.
         rest = iter(messages)
-        first = next(rest)
-        self._messages = chain([first], rest)
+        first = list(islice(rest, 1))
+        self._messages = chain(first, rest)
         self._reached: datetime | None = None
         self._speed = speed
-        self._read_ahead = read_ahead
         self._now = now
         self._sleep = sleep
-        # Its own clock keeps a replay's ticks off other threads. The same input gets the same
-        # one, so that playing it again finishes what a killed run left waiting.
-        self._clock = hashlib.sha256(first.encode()).hexdigest()[:12]
+        # The same input always gets the same clock. Playing it again then fires the deadlines
+        # that a killed run left waiting.
+        self._clock = clock or hashlib.sha256(first[0].encode()).hexdigest()[:12]
 
     @property
     def flush(self) -> Flush:
         return Flush(replay=self._clock)
 
     def __iter__(self) -> Iterator[list[Input]]:
-        yield from self._paced(self._speed) if self._speed else self._at_full_speed()
-        # The tick brings every partition to the same time, whichever had the last post.
+        """Every batch, and then one that ends the replay."""
+        yield from self.batches()
+        # The tick brings every partition to the same time, whichever of them had the last post.
         yield [*([Tick(replay=self._clock, at=self._reached)] if self._reached else []), self.flush]
+
+    def batches(self) -> Iterator[list[Input]]:
+        """Every batch, with no flush at the end."""
+        return self._paced(self._speed) if self._speed else self._at_full_speed()
 
     def _at_full_speed(self) -> Iterator[list[Input]]:
         size = FIRST_BATCH
-        begun = deque([self._read_ahead(coming := list(islice(self._messages, size)))], maxlen=2)
-        while batch := coming:
+        self.coming = list(islice(self._messages, size))
+        while batch := self.coming:
             size = min(2 * size, BATCH)
-            begun.append(self._read_ahead(coming := list(islice(self._messages, size))))
+            self.coming = list(islice(self._messages, size))
             yield [self._stamped(message) for message in batch]
 
     def _paced(self, speed: float) -> Iterator[list[Input]]:

@@ -1,12 +1,10 @@
-"""Recorded posts, with any labels that came along.
-
-They are kept in a private SQLite database, which sorts a file larger than memory on disk.
-"""
+"""Holds recorded posts, and gives them back in time order."""
 
 import json
+import math
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -15,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from replay.order import parents_first
-from stream.messages import CONTENT, Content, Post
+from stream.messages import CONTENT, Content, Delete, DeleteAuthor, Post
 from ttt_core.config import event_key, primary_language
 from ttt_core.errors import TttError
+
+FindThread = Callable[[str], str | None]  # Takes a post's id, and gives its thread's.
 
 SKIPS_SHOWN = 5
 SCHEMA = """
@@ -25,27 +25,33 @@ PRAGMA journal_mode = OFF;
 CREATE TABLE messages (type, id, thread, parent, event, time, month_first_time, body);
 CREATE TABLE notes (json);
 """
+# A "loose" reply names only its parent. Each gets the thread of its nearest ancestor that has one.
+# If that ancestor is missing, and no earlier thread has it, its id stands in for the thread's.
 FIND_THREADS = """
 CREATE INDEX IF NOT EXISTS by_id ON messages (id);
 CREATE INDEX IF NOT EXISTS by_parent ON messages (parent);
 CREATE TEMP VIEW IF NOT EXISTS loose AS
     SELECT rowid AS row, id, parent FROM messages WHERE type = 'post' AND thread IS NULL;
 WITH RECURSIVE found (row, id, thread) AS (
-    SELECT loose.row, loose.id, coalesce(above.thread, loose.parent)
+    SELECT loose.row, loose.id, coalesce(above.thread, earlier_thread(loose.parent), loose.parent)
     FROM loose LEFT JOIN messages AS above ON above.id = loose.parent AND above.type = 'post'
     WHERE above.id IS NULL OR above.thread IS NOT NULL
     UNION SELECT loose.row, loose.id, found.thread FROM found JOIN loose ON loose.parent = found.id
 ) UPDATE messages SET thread = found.thread FROM found WHERE messages.rowid = found.row;
-UPDATE messages SET thread = parent WHERE type = 'post' AND thread IS NULL; -- a cycle
+UPDATE messages SET thread = parent WHERE type = 'post' AND thread IS NULL; -- These are in a cycle.
 """
 SOURCES = "FROM messages WHERE type = 'post' AND id = thread"
 
 
 @dataclass
 class Skipped:
+    """The rows of the input that gave no post."""
+
     count: int = 0
-    first: list[str] = field(default_factory=list)  # where, and why
-    by_design: dict[str, int] = field(default_factory=dict)  # such as retweets
+    first: list[str] = field(
+        default_factory=list
+    )  # Where the first few unusable rows are, and why.
+    by_design: dict[str, int] = field(default_factory=dict)  # Counts of retweets and the like.
 
     def add(self, where: str, why: object) -> None:
         self.count += 1
@@ -55,11 +61,23 @@ class Skipped:
     def leave_out(self, what: str) -> None:
         self.by_design[what] = self.by_design.get(what, 0) + 1
 
+    def notes(self) -> Iterator[str]:
+        """Sentences that tell the user of them."""
+        yield from (f"Skipped {reason}" for reason in self.first)
+        if self.count > len(self.first):
+            yield f"Skipped {self.count:,} records in all."
+        yield from (f"Left out {what}: {count:,}." for what, count in self.by_design.items())
+
 
 class Recording:
+    """Posts and deletes, with any labels that came along. Readers fill it, and a Player plays it.
+
+    It is a private SQLite database, so input that is larger than memory is sorted on disk.
+    """
+
     def __init__(self, messages: Iterable[Content] = ()) -> None:
-        self.is_rumour: dict[str, bool] = {}  # by thread
-        self.claims: dict[str, str] = {}  # by thread
+        self.is_rumour: dict[str, bool] = {}  # By thread.
+        self.claims: dict[str, str] = {}  # By thread.
         self.skipped = Skipped()
         self._database = sqlite3.connect("")
         self._database.executescript(SCHEMA)
@@ -68,10 +86,10 @@ class Recording:
             self.add(message)
 
     def add(
-        self, message: Content, month_first: datetime | None = None, loose: bool = False
+        self, message: Content, month_first: datetime | None = None, lacks_thread: bool = False
     ) -> None:
-        """A `loose` reply's thread is left to `find_threads`, and a date in doubt to `settle`."""
-        times = self._latest  # a delete with no time follows every line above it
+        """`find_threads` later finds a missing thread, and `settle_dates` weighs `month_first`."""
+        times = self._latest  # A delete with no time follows every line above it.
         if message.at:
             times = [message.at.timestamp(), (month_first or message.at).timestamp()]
             self._latest = list(map(max, times, self._latest))
@@ -81,7 +99,7 @@ class Recording:
             (
                 message.type,
                 fields.get("id"),
-                None if loose else fields.get("thread_id"),
+                None if lacks_thread else fields.get("thread_id"),
                 fields.get("parent_id"),
                 fields.get("event"),
                 times[0],
@@ -90,7 +108,7 @@ class Recording:
             ),
         )
 
-    def settle(self, month_first: bool) -> None:
+    def settle_dates(self, month_first: bool) -> None:
         """Decide the dates whose day and month were in doubt."""
         self._database.execute(
             "UPDATE messages SET time = iif(?, month_first_time, time), month_first_time = NULL "
@@ -99,16 +117,17 @@ class Recording:
         )
         self._latest = [self._latest[month_first]] * 2
 
-    def find_threads(self) -> None:
-        """Follow each loose reply's parents up to a source, or to a post that is missing."""
+    def find_threads(self, earlier_thread: FindThread | None = None) -> None:
+        """Find the thread of each reply that names none, by following its parents."""
         if self._value("SELECT count(*) FROM messages WHERE type = 'post' AND thread IS NULL"):
+            self._database.create_function("earlier_thread", 1, earlier_thread or (lambda _: None))
             self._database.executescript(FIND_THREADS)
 
     def __len__(self) -> int:
         return self._value("SELECT count(*) FROM messages")
 
     def __iter__(self) -> Iterator[Content]:
-        """By time. At one time: thread by thread, parents first, and deletes last."""
+        """In time order. Ties go thread by thread with parents first, and deletes come last."""
         rows = self._database.execute(
             "SELECT time, type, thread, body FROM messages "
             "ORDER BY time, type != 'post', length(thread), thread, rowid"
@@ -117,6 +136,21 @@ class Recording:
             messages = [_message(*row) for row in ties]
             yield from parents_first(messages) if kind == "post" and messages[1:] else messages
 
+    def remaining_posts(self) -> Iterator[Post]:
+        """The posts that the recording does not delete, in time order and without repeats."""
+        query = "SELECT time, type, thread, body FROM messages WHERE type != 'post' ORDER BY time"
+        deletes = [_message(*row) for row in self._database.execute(query)]
+        gone = {(delete.thread_id, delete.id) for delete in deletes if isinstance(delete, Delete)}
+        erased_up_to: dict[str | None, float] = {}
+        for delete in (delete for delete in deletes if isinstance(delete, DeleteAuthor)):
+            up_to = delete.at.timestamp() if delete.at else math.inf
+            erased_up_to[delete.author_id] = max(up_to, erased_up_to.get(delete.author_id, up_to))
+        for post in (message for message in self if isinstance(message, Post)):
+            is_erased = post.created_at.timestamp() <= erased_up_to.get(post.author_id, -1)
+            if not is_erased and gone.isdisjoint([(post.thread_id, post.id), (None, post.id)]):
+                gone.add((post.thread_id, post.id))
+                yield post
+
     @property
     def sources(self) -> dict[str, Post]:
         """Each thread's source post. Of a repeated one, the first counts."""
@@ -124,7 +158,7 @@ class Recording:
         return {row[2]: _message(*row) for row in self._database.execute(query)}
 
     def labelled_languages(self) -> tuple[str, ...]:
-        """Those of a twentieth or more of the labelled sources. None counts as English."""
+        """The languages of at least 5% of the labelled sources. A missing one counts as English."""
         sources = (post for post in self.sources.values() if post.id in self.is_rumour)
         counts = Counter(primary_language(post.language or "en") for post in sources)
         return tuple(sorted(name for name, n in counts.items() if 20 * n >= counts.total()))

@@ -1,4 +1,4 @@
-"""A running account of a replay, in memory that does not grow with it."""
+"""Counts what an embedded run has done."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from stream.messages import Alert, Input, Post, Score
 
 @dataclass
 class Summary:
+    """The totals that the command prints at the end. They take no more memory in a long run."""
+
     posts: int = 0
     threads: int = 0
     scores: int = 0

@@ -1,1 +1,1 @@
-"""The live system: posts in, scores and alerts out."""
+"""The live system. Posts go in, and scores and alerts come out."""

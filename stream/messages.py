@@ -1,7 +1,9 @@
 """Every message that ttt reads or writes. docs/messages.md is their reference."""
 
 import json
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
@@ -18,7 +20,7 @@ from ttt_core.errors import explain
 
 MAX_ID_LENGTH = 512
 MAX_TEXT_LENGTH = 64_000
-LIVE = ""  # the name of the wall clock; each replay has a clock of its own
+WALL_CLOCK = ""  # The name of the clock of live posts. Each replay has a clock of its own.
 
 
 def _exact_id(value: object) -> object:
@@ -49,6 +51,7 @@ OptionalId = Annotated[Id | None, BeforeValidator(_none_if_blank)]
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH), BeforeValidator(_mend_emoji)]
 Url = Annotated[str, Field(max_length=4096)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
+Name = Annotated[str, Field(pattern=r"^\w[\w .-]{0,63}$")]  # Of a subscription or a sink.
 Reason = Literal["fell", "deleted", "expired", "unsubscribed"]
 
 
@@ -57,10 +60,12 @@ class InvalidMessage(ValueError):
 
 
 class Ambiguous(InvalidMessage):
-    """Skipping it would not do: the rest of its file is in doubt too."""
+    """A fault that puts the rest of its file in doubt too, so that the file must be refused."""
 
 
 class Message(BaseModel):
+    """The base of everything that travels on Kafka as one JSON object."""
+
     model_config = ConfigDict(frozen=True)
 
     type: str
@@ -70,16 +75,45 @@ class Message(BaseModel):
         return self.model_dump_json().encode()
 
 
+class Row(BaseModel, Mapping[str, Any]):
+    """A message that users of the Python API get, and that can also be read as a mapping.
+
+    That is what lets `pandas.DataFrame(scores)` make a column of each field. Read this way, a
+    nested object is a plain dict, which pandas can flatten and save.
+    """
+
+    def __getitem__(self, name: str) -> Any:
+        value = vars(self)[name]
+        if isinstance(value, BaseModel | tuple):
+            return self.model_dump(include={name})[name]
+        return value
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        return iter(_public_fields(type(self)))
+
+    def __len__(self) -> int:
+        return len(_public_fields(type(self)))
+
+
+@cache
+def _public_fields(kind: type[BaseModel]) -> list[str]:
+    return [name for name, field in kind.model_fields.items() if not field.exclude]
+
+
 class Timed(Message):
-    replay: OptionalId = None
-    kafka_time: float | None = Field(None, exclude=True)  # when it arrived, set by the worker
+    """An input of the Detector. Its time is measured by a replay's clock, or by the wall clock."""
+
+    replay: OptionalId = None  # The name of the replay's clock.
+    kafka_time: float | None = Field(None, exclude=True)  # When it reached Kafka. A worker sets it.
 
     @property
     def clock(self) -> str:
-        return self.replay or LIVE
+        return self.replay or WALL_CLOCK
 
 
-class Post(Timed):
+class Post(Timed, Row):
+    """A source post, which begins a thread, or a reply."""
+
     type: Literal["post"] = "post"
     id: Id
     thread_id: Id
@@ -101,11 +135,14 @@ class Post(Timed):
 
 
 class Delete(Timed):
+    """Erases one post."""
+
     type: Literal["delete"] = "delete"
     id: Id
     thread_id: OptionalId = None
     at: Time | None = None
-    if_known: bool = False  # leave no tombstone for a post that never came: a firehose has many
+    # If the post has not come, do not remember the delete. A firehose has many such deletes.
+    if_known: bool = False
 
 
 class DeleteAuthor(Timed):
@@ -117,25 +154,27 @@ class DeleteAuthor(Timed):
 
 
 class Tick(Timed):
-    """A clock has reached `at`."""
+    """Says that a clock has reached `at`, so that the deadlines up to then are due."""
 
     type: Literal["tick"] = "tick"
     at: Time
 
 
 class Flush(Timed):
-    """A clock has run out: whatever waits on it is due."""
+    """Says that a clock has stopped for good, so that all of its deadlines are due."""
 
     type: Literal["flush"] = "flush"
 
 
 class Source(BaseModel):
+    """A thread's source post, as scores and alerts show it."""
+
     text: str
     url: str | None = None
     author_id: str | None = None
     event: str | None = None
     language: str | None = None
-    language_known: bool = True  # False if the model was not trained on it
+    language_known: bool = True  # False if the model was not trained on this language.
 
     @property
     def link(self) -> str | None:
@@ -146,6 +185,8 @@ class Source(BaseModel):
 
 
 class Point(BaseModel):
+    """One score in the history that an alert shows."""
+
     at: Time
     posts: int
     probability: float
@@ -153,13 +194,15 @@ class Point(BaseModel):
 
 
 class Reply(BaseModel):
+    """A reply that an alert shows as evidence."""
+
     id: str
     text: str
-    shift: float  # how far the probability moved when the model read it
+    shift: float  # How far the probability moved when the model read this reply.
 
 
-class Score(Message):
-    """How likely it is that a thread spreads an unverified claim. Not whether that is false."""
+class Score(Message, Row):
+    """How likely it is that a thread spreads an unverified claim, which may yet prove true."""
 
     type: Literal["score"] = "score"
     id: str
@@ -171,14 +214,15 @@ class Score(Message):
     probability: float
     at: Time
     model: str
-    source: Source | None = None  # on the first score of each revision
-    weightiest: tuple[str, ...] = ()  # the replies that moved the probability most
-    claim_id: str | None = None  # the Alerter adds these two
-    risk: float | None = None  # the probability, adjusted by like threads and by verdicts
+    source: Source | None = None  # Only the first score of each revision has it.
+    weightiest: tuple[str, ...] = ()  # The ids of the replies that moved the probability most.
+    # The Alerter adds these. The risk is the probability, adjusted by similar threads and verdicts.
+    claim_id: str | None = None
+    risk: float | None = None
 
 
 class Ended(Message):
-    """A thread will get no more scores."""
+    """Tells the Alerter that a thread will get no more scores."""
 
     type: Literal["ended"] = "ended"
     id: str
@@ -188,7 +232,9 @@ class Ended(Message):
     at: Time
 
 
-class Alert(Message):
+class Alert(Message, Row):
+    """Says that a thread's risk has reached a subscription's threshold, or no longer does."""
+
     type: Literal["alert"] = "alert"
     id: str
     alert_id: str
@@ -198,7 +244,7 @@ class Alert(Message):
     reason: Reason | None = None
     claim_id: str
     claim_threads: int
-    notifies: bool  # False if it joins a claim that its subscription has already been told of
+    notifies: bool  # False if the subscription has already been told of this claim.
     risk: float
     probability: float
     posts: int
@@ -213,6 +259,8 @@ class Alert(Message):
 
 
 class DeadLetter(Message):
+    """Describes a record that a worker could not use, and says where Kafka holds it."""
+
     type: Literal["dead_letter"] = "dead_letter"
     id: str
     topic: str
@@ -225,12 +273,12 @@ class DeadLetter(Message):
 M = TypeVar("M", bound=Message)
 Content = Post | Delete | DeleteAuthor
 Input = Content | Tick | Flush
-Finding = Score | Ended
+ThreadUpdate = Score | Ended  # What the Detector sends to the Alerter.
 
 CONTENT: dict[str, type[Content]] = {"post": Post, "delete": Delete, "delete_author": DeleteAuthor}
 INPUTS: dict[str, type[Input]] = {**CONTENT, "tick": Tick, "flush": Flush}
-FINDINGS: dict[str, type[Finding]] = {"score": Score, "ended": Ended}
-RESULTS: dict[str, type[Finding | Alert]] = {**FINDINGS, "alert": Alert}
+THREAD_UPDATES: dict[str, type[ThreadUpdate]] = {"score": Score, "ended": Ended}
+RESULTS: dict[str, type[ThreadUpdate | Alert]] = {**THREAD_UPDATES, "alert": Alert}
 
 
 def decode_object(raw: bytes | str) -> dict[str, Any]:
@@ -244,7 +292,7 @@ def decode_object(raw: bytes | str) -> dict[str, Any]:
 
 
 def validate(fields: dict[str, Any], kinds: dict[str, type[M]]) -> M:
-    """The message that `fields` spell, if it is of one of `kinds`. Posts need no `type`."""
+    """Make a message of one of `kinds` from its fields. Without a `type`, it is a post."""
     kind = str(fields.get("type", "post"))
     if kind not in kinds:
         raise InvalidMessage(f"type: {kind[:40]!r} is not one of {', '.join(kinds)}")

@@ -1,6 +1,21 @@
 """What /metrics reports. docs/operations.md says what to do about each."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from functools import partial
+
+import prometheus_client as prometheus
+
+# The default registry is left alone, because it belongs to any program that imports ttt.
+REGISTRY = prometheus.CollectorRegistry()
+for collector in (
+    prometheus.ProcessCollector,
+    prometheus.PlatformCollector,
+    prometheus.GCCollector,
+):
+    collector(registry=REGISTRY)
+
+Counter = partial(prometheus.Counter, registry=REGISTRY)
+Gauge = partial(prometheus.Gauge, registry=REGISTRY)
+Histogram = partial(prometheus.Histogram, registry=REGISTRY)
 
 CONSUMED = Counter("ttt_consumed", "Messages that a stage has applied", ["stage"])
 DROPPED = Counter("ttt_dropped", "Messages that changed nothing, by reason", ["reason"])

@@ -1,11 +1,14 @@
-"""Settings come from flags, then TTT_* variables, then a TOML file."""
+"""The settings. A flag beats a TTT_* variable, which beats the TOML file."""
 
+import base64
+import binascii
+import os
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
+import httpx
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -14,16 +17,48 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from stream.desk.decisions import Name, Subscription
-from stream.detector import EXPIRE_AFTER
-from stream.sinks.sink import SinkSettings
+from stream.messages import Name
 from ttt_core.errors import TttError, explain
 
+EXPIRE_AFTER = 30 * 86_400.0
 DEFAULT_FILE = Path("ttt.toml")
 JETSTREAM = "wss://jetstream2.us-east.bsky.network/subscribe"
 
 
+class SinkSettings(BaseModel):
+    """Where one sink is, and which format it takes. Only the operator's settings hold these."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Literal["webhook", "slack", "discord", "alertmanager"]
+    url: SecretStr  # Whoever knows a chat service's address can post to it.
+    secret: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        try:
+            url = httpx.URL(self.url.get_secret_value())
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("url must begin with http:// or https://")
+        if self.kind == "webhook" and not 24 <= len(self.key) <= 64:
+            raise ValueError("a webhook's secret is whsec_ and then 24 to 64 bytes in base64")
+        return self
+
+    @property
+    def key(self) -> bytes:
+        """The key that signs a webhook's requests."""
+        secret = self.secret.get_secret_value() if self.secret else ""
+        try:
+            return base64.b64decode(secret.removeprefix("whsec_") + "==")
+        except binascii.Error:
+            return b""
+
+
 class Settings(BaseSettings):
+    """Every setting of every command. docs/commands.md describes them."""
+
     model_config = SettingsConfigDict(
         env_prefix="TTT_",
         env_nested_delimiter="__",
@@ -73,26 +108,10 @@ class Settings(BaseSettings):
             raise ValueError(f"expire_after is not above max_wait ({self.max_wait:g})")
         return self
 
-    def built_in(self, words: Sequence[str] = ()) -> Subscription:
-        """What is watched until someone subscribes: these words, or else everything."""
-        rule = {"name": "watch", "words": words} if words else {"name": "all", "everything": True}
-        return subscription(**rule, fire_at=self.fire_at, clear_below=self.clear_below)
 
-    def check_sinks(self, rule: Subscription) -> None:
-        if unknown := sorted(set(rule.sinks or ()) - self.sinks.keys()):
-            known = ", ".join(self.sinks) or "none"
-            raise TttError(f"There is no sink {unknown[0]!r}. The settings name: {known}.")
-
-
-def subscription(**fields: Any) -> Subscription:
-    try:
-        return Subscription(**{name: value for name, value in fields.items() if value is not None})
-    except ValidationError as error:
-        raise TttError(f"The subscription is wrong: {explain(error)}. Correct it.") from None
-
-
-def load_settings(file: Path | None = None, **flags: Any) -> Settings:
-    """A flag that is None was not given."""
+def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
+    """Combine the three sources of settings. A flag that is None counts as not given."""
+    file = Path(name) if (name := config or os.environ.get("TTT_CONFIG")) else None
     if file and not file.is_file():
         raise TttError(f"The settings file {file} does not exist. Check --config.")
 

@@ -21,18 +21,18 @@ from rich.table import Table
 from benchmarks.results import save
 from replay.player import Player
 from replay.readers import read
-from stream.cluster import open_cluster
-from stream.desk.desk import BUILT_IN
-from stream.embedded import Pipeline
+from stream.decisions.subscriptions import EVERYTHING
+from stream.detector.thread import Thread
+from stream.embedded import EmbeddedStages
 from stream.messages import Post
-from stream.patience import insist
+from stream.retry import retry_until_done
 from stream.settings import Settings
 from stream.stores.store import Outgoing, shard_of
 from stream.stores.transaction import Transaction
-from stream.thread import Thread
+from stream.worker.connections import open_connections
 from tests.servers import PHEME, Servers, background, messages_of, wait_for
 from tests.threads import by_id, is_same, own_scores
-from ttt_cli.wiring import build_stages
+from ttt.cli.loading import load_stages
 
 MUST_BE_ZERO = (
     "posts lost",
@@ -53,15 +53,15 @@ class Calm:
         if data == PHEME:
             recording.keep_events(["germanwings"])
         self.messages = [message for batch in Player(islice(recording, posts)) for message in batch]
-        detector, alerter = build_stages(Settings(), quiet=True)
-        self.scores = own_scores(Pipeline(detector, alerter).process(self.messages))
+        detector, alerter = load_stages(Settings(), quiet=True)
+        self.scores = own_scores(EmbeddedStages(detector, alerter).process(self.messages))
         self.default_threshold = alerter.default_threshold
 
 
-def patiently(job):
+def retrying(job):
     """The trial's own clients take a moment to find a server that it has restarted."""
     results = []
-    insist(lambda: results.append(job()), Event())
+    retry_until_done(lambda: results.append(job()), Event())
     return results[0]
 
 
@@ -79,8 +79,8 @@ class Trial:
         self.dice.shuffle(faults)
         self.portion = len(self.calm.messages) // (2 * len(faults) + 1)
         with ExitStack() as self.held:
-            self.cluster = self.held.enter_context(open_cluster(self.settings))
-            self.broker = self.cluster.broker
+            self.connections = self.held.enter_context(open_connections(self.settings))
+            self.broker = self.connections.broker
             self.start_workers(2)
             for fault in faults:
                 self.send_more()
@@ -160,15 +160,15 @@ class Trial:
         self.sent += self.portion
 
     def send(self, messages):
-        patiently(lambda: self.broker.send(messages))
+        retrying(lambda: self.broker.send(messages))
 
     def ends(self, topic):
-        return patiently(lambda: self.broker.ends(topic))
+        return retrying(lambda: self.broker.ends(topic))
 
     def checkpoints(self):
         shards = [shard_of("detector", n) for n in range(self.settings.partitions)]
         shards.append(shard_of("alerter", 0))
-        return list(patiently(lambda: self.cluster.store.checkpoints(shards)).values())
+        return list(retrying(lambda: self.connections.store.checkpoints(shards)).values())
 
     def applied(self):
         return [checkpoint.offset for checkpoint in self.checkpoints()[:-1]]
@@ -182,7 +182,7 @@ class Trial:
 
     def compare(self):
         posts = Counter((m.thread_id, m.id) for m in self.calm.messages if isinstance(m, Post))
-        transaction = Transaction(self.cluster.store)
+        transaction = Transaction(self.connections.store)
         threads = (Thread(name, transaction) for name in {thread for thread, _ in posts})
         stored = Counter((thread.id, node.id) for thread in threads for _, node in thread.nodes())
         expected = by_id(self.calm.scores)
@@ -193,7 +193,9 @@ class Trial:
         due, firing = Counter(), set()
         for score in by_id(risks).values():
             thread, risk = score["thread_id"], score["risk"]
-            fire_at, clear_below = BUILT_IN.thresholds(self.calm.default_threshold(score["model"]))
+            fire_at, clear_below = EVERYTHING.thresholds(
+                self.calm.default_threshold(score["model"])
+            )
             if risk < clear_below if thread in firing else risk >= fire_at:
                 firing ^= {thread}
                 due[thread, "firing" if thread in firing else "resolved"] += 1

@@ -5,8 +5,9 @@ from contextlib import closing
 import pytest
 import redis
 
-from stream.broker import Broker
+from stream.kafka.broker import Broker
 from stream.settings import Settings
+from stream.stores.read_cache import ReadCache
 from tests.servers import PHEME, Servers
 from tests.stand_ins import Bluesky, Receiver
 from tests.threads import scrambled
@@ -29,6 +30,34 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("TTT_APPVIEW", "http://127.0.0.1:1/")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-prefetch", action="store_true", help="Run every test without prefetching."
+    )
+
+
+def switch_prefetching_off(monkeypatch):
+    for name in ("expect_fields", "expect_hash", "expect_ranks"):
+        monkeypatch.setattr(ReadCache, name, lambda *_: None)
+    for name in ("detector.detector.prefetch", "alerter.alerter.prefetch"):
+        monkeypatch.setattr(f"stream.{name}", lambda *_: None)
+    monkeypatch.setattr("stream.alerter.alerter.prefetch_threads", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def no_prefetch_option(request, monkeypatch):
+    if request.config.getoption("--no-prefetch"):
+        if request.node.get_closest_marker("counts_trips"):
+            pytest.skip("it checks what prefetching saves")
+        switch_prefetching_off(monkeypatch)
+
+
+@pytest.fixture(params=["prefetch", "no prefetch"])
+def with_and_without_prefetching(request, monkeypatch):
+    if request.param == "no prefetch":
+        switch_prefetching_off(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, urlsplit
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from stream.sinks.sink import SinkSettings
+from stream.settings import SinkSettings
 
 POSTS = "app.bsky.feed.post"
 V1, V2 = "/subscribe", "/xrpc/network.bsky.jetstream.subscribeEvents"

@@ -30,6 +30,6 @@ def test_settings_exist():
 
 
 def test_alert_rules_use_metrics_that_exist():
-    known = {m.describe()[0].name for name, m in vars(metrics).items() if name.isupper()}
+    known = {metric.name for metric in metrics.REGISTRY.collect()}
     used = re.findall(r"ttt_\w+", (DEPLOY / "prometheus/rules.yml").read_text())
     assert {"ttt_dropped"} < {name.removesuffix("_total") for name in used} <= known

@@ -6,15 +6,16 @@ from datetime import UTC, datetime, timedelta
 
 import torch
 
-from stream.alerter import Alerter
-from stream.desk.decisions import Subscription
-from stream.desk.desk import Desk
-from stream.detector import EXPIRE_AFTER, Detector
-from stream.embedded import Pipeline
+from stream.alerter.alerter import Alerter
+from stream.decisions.messages import Subscription
+from stream.decisions.standing import Decisions
+from stream.detector.detector import Detector
+from stream.embedded import EmbeddedStages
 from stream.messages import Alert, Flush, Post, Score
-from ttt_core.causal import CausalModel
+from stream.settings import EXPIRE_AFTER
+from ttt_core.causal.model import CausalModel
+from ttt_core.causal.network import Network
 from ttt_core.config import NetworkConfig
-from ttt_core.network import Network
 from ttt_core.steps import Tree
 
 START = datetime(2015, 1, 7, 12, tzinfo=UTC)
@@ -111,13 +112,15 @@ def scrambled(model, k, layers):
 
 
 def desk(fire_at=0.6, clear_below=0.45):
-    return Desk(Subscription(name="all", everything=True, fire_at=fire_at, clear_below=clear_below))
+    return Decisions(
+        Subscription(name="all", everything=True, fire_at=fire_at, clear_below=clear_below)
+    )
 
 
 def pipeline(model, store=None, people=None, sinks=(), expire_after=EXPIRE_AFTER):
     people = people or desk()
     alerter = Alerter(model.default_threshold, people, sinks)
-    return Pipeline(Detector(model, WAIT, expire_after, people), alerter, store)
+    return EmbeddedStages(Detector(model, WAIT, expire_after, people), alerter, store)
 
 
 def alerts_of(outputs):
@@ -125,7 +128,7 @@ def alerts_of(outputs):
 
 
 def everything_in(store):
-    """A LocalStore's whole content, to search for what should be gone."""
+    """A SqliteStore's whole content, to search for what should be gone."""
     return repr([*store._database.execute("SELECT * FROM fields UNION SELECT * FROM ranks")])
 
 

@@ -15,8 +15,8 @@ def cache_folder() -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which becomes `path` only once it is whole."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may hold people's posts
+    """Yields a draft file to write, which replaces `path` only if the block ends without error."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold people's posts.
     with TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
         draft = Path(folder, path.name)
         yield draft

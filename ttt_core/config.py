@@ -9,34 +9,40 @@ LIVE_WEIGHTS = "live"
 
 
 class Strict(BaseModel):
+    """Settings that cannot change, and that refuse an unknown field."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Encoder(Strict):
     """A frozen pretrained encoder. Its vector is the mean state after each of `layers`."""
 
-    name: str  # on Hugging Face, or a folder
-    layers: tuple[NonNegativeInt, ...] = Field(min_length=1)  # 0 is the embedding table
+    name: str  # A model on Hugging Face, or a folder.
+    layers: tuple[NonNegativeInt, ...] = Field(min_length=1)  # 0 is the embedding table.
     revision: str | None = None
 
     def identity(self) -> str:
-        """For a cache's key. A folder has no revision, so its files' sizes and dates stand in."""
+        """A key for caches. A folder has no revision, so its files' sizes and dates are used."""
         files = [file.stat() for file in sorted(Path(self.name).glob("*"))]
         return repr((self, [(file.st_size, file.st_mtime) for file in files]))
 
 
 class ReaderConfig(Strict):
+    """How a model turns posts into vectors."""
+
     source_encoders: tuple[Encoder, ...] = Field(
         (Encoder(name="intfloat/e5-small-v2", layers=(7, 11)),), min_length=1
     )
     reply_encoders: tuple[Encoder, ...] = ()
     max_tokens: int = Field(96, ge=8, le=512)
     languages: tuple[str, ...] = ("en",)
-    cues: dict[str, tuple[str, ...]]  # kept with the weights, which mean nothing without them
+    cues: dict[str, tuple[str, ...]]  # Saved with the weights, since those depend on them.
 
 
 class NetworkConfig(Strict):
-    k: int = Field(8, ge=1, le=256)  # posts to a window, the source counted
+    """The sizes of our network."""
+
+    k: int = Field(8, ge=1, le=256)  # Posts in a window. The source counts as one.
     width: int = Field(32, ge=1, le=1024)
     heads: int = Field(2, ge=1)
     layers: int = Field(1, ge=1, le=12)
@@ -52,7 +58,7 @@ class NetworkConfig(Strict):
 
 
 class PaperConfig(NetworkConfig):
-    """The sizes are the published ones."""
+    """One of the paper's networks. The default sizes are the published ones."""
 
     temporal: Literal["gru", "transformer", "none"]
     top_down: bool
@@ -80,19 +86,21 @@ class Weights(Strict):
     """One trained network. It is kept in NAME.safetensors."""
 
     name: str = Field(pattern=r"^[\w-]+$")
-    events: tuple[str, ...]  # those that it was trained or calibrated on
+    events: tuple[str, ...]  # Those that it was trained or calibrated on.
     threads: int
-    fire_at: float = Field(gt=0, le=1)  # the default threshold, chosen on those events
+    fire_at: float = Field(gt=0, le=1)  # The default threshold, chosen on those events.
     sha256: str = ""
 
 
 class Card(Strict):
+    """Describes a trained model. It is saved beside the weights, as card.json."""
+
     format_version: Literal[1] = 1
     reader: ReaderConfig
     network: NetworkConfig | PaperConfig
     source_width: int = Field(ge=1, le=65_536)
     post_width: int = Field(ge=1, le=65_536)
-    weights: tuple[Weights, ...]  # the live ones first
+    weights: tuple[Weights, ...]  # The live ones come first.
     seed: int
 
     @model_validator(mode="after")
@@ -112,7 +120,7 @@ class Card(Strict):
 
 
 def event_key(event: str) -> str:
-    """Charlie Hebdo, charliehebdo and charliehebdo-all-rnr-threads are one event."""
+    """One spelling for "Charlie Hebdo", "charliehebdo" and "charliehebdo-all-rnr-threads"."""
     name = event.casefold().removesuffix("-all-rnr-threads")
     return "".join(filter(str.isalnum, name))
 

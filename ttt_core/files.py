@@ -1,4 +1,7 @@
-"""A model on disk: card.json and one safetensors file for each set of weights. Never a pickle."""
+"""Saves and loads a model's folder: card.json, and a safetensors file for each set of weights.
+
+Nothing is pickled, so loading a stranger's model cannot run their code.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -12,12 +15,12 @@ import torch
 from pydantic import ValidationError
 
 from ttt_core.cache import replacing
-from ttt_core.causal import CausalModel
+from ttt_core.causal.model import CausalModel
+from ttt_core.causal.network import Network
 from ttt_core.config import Card, PaperConfig, Weights
 from ttt_core.errors import TttError, explain
 from ttt_core.model import Model, N
-from ttt_core.network import Network
-from ttt_core.reader import Reader
+from ttt_core.text.reader import Reader
 
 if TYPE_CHECKING:
     from ttt_core.paper.words import Words
@@ -29,7 +32,7 @@ REMEDY = "Copy the model's folder again, make one with ttt train, or leave out -
 
 
 def check_writable(folder: Path, overwrite: bool) -> None:
-    """Fail now, and not after the training."""
+    """Check before training that its result can be saved, so that the work is not wasted."""
     if (folder / CARD).exists() and not overwrite:
         raise TttError(f"{folder} already holds a model. Choose another --out, or add --overwrite.")
     try:
@@ -56,9 +59,7 @@ def save_model(folder: Path, card: Card, networks: Mapping[str, torch.nn.Module]
 
 def load_model(folder: Path | None = None, device: str = "cpu", exact: bool = False) -> Model[Any]:
     """The shipped model, or the one in `folder`. Unless `exact`, a CPU reads in int8."""
-    folder = folder or SHIPPED
-    if folder.name == CARD:
-        folder = folder.parent
+    folder = model_folder(folder)
     card = read_card(folder)
     place = find_device(device)
     config, widths = card.network, (card.source_width, card.post_width)
@@ -71,6 +72,11 @@ def load_model(folder: Path | None = None, device: str = "cpu", exact: bool = Fa
         return PaperModel(card, _fitting(Words(card.reader, place), card, folder), paper)
     networks = _load_networks(folder, card, partial(Network, config, *widths), place)
     return CausalModel(card, _fitting(Reader(card.reader, place, exact), card, folder), networks)
+
+
+def model_folder(path: Path | None) -> Path:
+    """The folder that a user means: the shipped one by default, or the one that holds a card."""
+    return SHIPPED if path is None else path.parent if path.name == CARD else path
 
 
 def read_card(folder: Path) -> Card:
@@ -102,7 +108,9 @@ def _fitting(reader: R, card: Card, folder: Path) -> R:
 def _load_networks(
     folder: Path, card: Card, build: Callable[[int], N], device: torch.device
 ) -> dict[str, N]:
-    return {w.name: _load(folder, w, build(w.threads)).to(device).eval() for w in card.weights}
+    # Building a network draws random weights, which must not disturb the caller's random numbers.
+    with torch.random.fork_rng(devices=[]):
+        return {w.name: _load(folder, w, build(w.threads)).to(device).eval() for w in card.weights}
 
 
 def _load(folder: Path, weights: Weights, network: N) -> N:

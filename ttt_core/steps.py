@@ -1,4 +1,7 @@
-"""What the stream asks of a model. Posts are numbered in arrival order, the source being 0."""
+"""What the stream passes to a model, and gets back.
+
+A thread's posts are numbered in order of arrival, and the source's number is 0.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,14 +9,16 @@ from typing import Protocol
 
 
 class TreePost(Protocol):
+    """What a model needs to know of one post."""
+
     text: str
-    parent: int  # the source is its own
-    state: bytes  # what the model settled for this post; empty until it has read it
+    parent: int  # The parent's number. The source is its own parent.
+    state: bytes  # The model's state for this post. It is empty until the model has read the post.
 
 
 @dataclass
 class Tree:
-    """A whole thread."""
+    """A whole thread, for training or for scoring from scratch."""
 
     id: str
     event: str | None
@@ -23,41 +28,21 @@ class Tree:
 
 @dataclass
 class Step:
-    """A thread's unread posts, with what the model kept from before."""
+    """One thread's unread posts, with the state that the model left after the earlier ones."""
 
     weights: str
     state: bytes
-    start: int  # the number of the first of `posts`
+    start: int  # The number of the first of `posts`.
     posts: Sequence[TreePost]
-    context: Mapping[int, TreePost]
-    wanted: Sequence[int]  # the sizes of the thread at which a score is due, rising to its last
+    context: Mapping[int, TreePost]  # The earlier posts that `Model.context` asked for.
+    wanted: Sequence[int]  # The sizes of the thread at which a score is due, in rising order.
 
 
 @dataclass
 class StepResult:
-    """The thread's new state, then one entry for each post of the step."""
+    """The thread's new state, and then lists with one entry for each post of the step."""
 
     state: bytes
-    nodes: list[bytes]
-    attention: list[float]  # its weight in the pool, relative to the thread's other posts
-    probabilities: list[float | None]  # the score, were that post the last; None if not wanted
-
-
-class StreamingModel(Protocol):
-    @property
-    def k(self) -> int:
-        """Posts to a window."""
-
-    def knows(self, language: str | None) -> bool:
-        """Whether it was trained on this language. One that is not given is taken on trust."""
-
-    def weights_for(self, event: str | None) -> str:
-        """The name of weights that never saw `event`."""
-
-    def read_ahead(self, sources: Sequence[str]) -> object:
-        """A hint that steps will soon begin with these texts. It holds while its result is kept."""
-
-    def context(self, start: int, posts: Sequence[TreePost]) -> set[int]:
-        """The earlier posts that a step over `posts` needs."""
-
-    def step(self, steps: Sequence[Step]) -> list[StepResult]: ...
+    nodes: list[bytes]  # Each post's state.
+    attention: list[float]  # Each post's weight, relative to the thread's other posts.
+    probabilities: list[float | None]  # The score after each post. It may be None if not wanted.

@@ -8,30 +8,30 @@ from typing import Any
 
 import torch
 
-from replay.player import Player
+import ttt
 from replay.recording import Recording
 from replay.trees import trees
-from stream.alerter import Alerter
-from stream.detector import Detector
-from stream.embedded import Pipeline
+from stream.alerter.alerter import Alerter
+from stream.detector.detector import Detector
 from stream.messages import Post
 from stream.settings import Settings
-from ttt_cli.wiring import build_stages
+from ttt.cli.loading import load_stages
 from ttt_core.config import PRESETS, Card, Encoder, Weights
-from ttt_core.encoder import PretrainedEncoder
 from ttt_core.paper.model import PaperModel
 from ttt_core.paper.network import PaperNetwork, Thread
 from ttt_core.paper.training import threads_of
 from ttt_core.paper.words import BERT, Words
+from ttt_core.text.pretrained import PretrainedEncoder
 
 CPU, K, BATCH = torch.device("cpu"), 8, 32
 Job = Callable[[list[Post]], object]
 
 
-def _replaying(pipeline: Pipeline) -> Job:
+def _replaying(detector: Detector, alerter: Alerter) -> Job:
     def job(posts: list[Post]) -> None:
-        for batch in Player(posts, read_ahead=pipeline.read_ahead):
-            pipeline.process(batch)
+        pipeline = ttt.Pipeline(stages=(detector, alerter))
+        pipeline.play(posts, lambda batch, outputs: None)
+        pipeline.flush()
 
     return job
 
@@ -41,11 +41,11 @@ def _window_ends(posts: int) -> list[int]:
 
 
 def embedded() -> Job:
-    return _replaying(Pipeline(*build_stages(Settings(), quiet=True)))
+    return _replaying(*load_stages(Settings(), quiet=True))
 
 
 def embedded_in_full_precision() -> Job:
-    return _replaying(Pipeline(*build_stages(Settings(exact=True), quiet=True)))
+    return _replaying(*load_stages(Settings(exact=True), quiet=True))
 
 
 def paper_keeping_state() -> Job:
@@ -57,7 +57,7 @@ def paper_keeping_state() -> Job:
     )
     model = PaperModel(card, Words(BERT, CPU), {"live": PaperNetwork(config, 768).eval()})
     never = 10.0**9
-    return _replaying(Pipeline(Detector(model, never, 2 * never), Alerter(lambda _: 1)))
+    return _replaying(Detector(model, never, 2 * never), Alerter(lambda _: 1))
 
 
 def paper_afresh() -> Job:

@@ -13,9 +13,9 @@ import numpy as np
 
 from benchmarks.speed.in_process import K, peak_megabytes
 from benchmarks.timing import play, records_a_second, seconds, wait_until_applied
-from stream.cluster import Cluster, open_cluster
 from stream.messages import Flush, Post
 from stream.settings import Settings
+from stream.worker.connections import Connections, open_connections
 from tests.servers import background, wait_for
 
 REPEATS = 2  # of the posts at half load, so that a p99 has some thousands of windows behind it
@@ -28,7 +28,7 @@ def _renamed(posts: list[Post], prefix: str) -> list[Post]:
     ]
 
 
-def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
+def _latencies(connections: Connections, posts: list[Post], rate: float) -> list[float]:
     """From producing a post that closes a window to consuming its score, risk and all."""
     sizes = Counter[str]()
     sent: dict[str, float] = {}
@@ -41,7 +41,7 @@ def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
             if score["thread_id"] == "end":
                 return
 
-    with cluster.broker.follow([cluster.broker.risks], from_start=False) as records:
+    with connections.broker.follow([connections.broker.risks], from_start=False) as records:
         (consumer := Thread(target=consume, args=[records])).start()
         began, done = time.perf_counter(), 0
         while done < len(posts):
@@ -51,49 +51,49 @@ def _latencies(cluster: Cluster, posts: list[Post], rate: float) -> list[float]:
                 sizes[post.thread_id] += 1
                 if sizes[post.thread_id] % K == 0:
                     sent[f"{post.thread_id}/0/{sizes[post.thread_id]}"] = time.perf_counter()
-            cluster.broker.send(
+            connections.broker.send(
                 post.model_copy(update={"created_at": datetime.now(UTC)}) for post in due
             )
             done += len(due)
-        wait_until_applied(cluster)
-        cluster.broker.send(
+        wait_until_applied(connections)
+        connections.broker.send(
             [Post(id="end", thread_id="end", created_at=datetime.now(UTC), text="")]
         )
         consumer.join()
     return [1000 * (got[name] - at) for name, at in sent.items()]
 
 
-def _redis_bytes(cluster: Cluster) -> int:
-    memory: Any = cluster.client.info("memory")
+def _redis_bytes(connections: Connections) -> int:
+    memory: Any = connections.redis.info("memory")
     return memory["used_memory"]
 
 
 def measure_worker(
     settings: Settings, posts: list[Post], warm_up: list[Post], log: Path
 ) -> dict[str, Any]:
-    with open_cluster(settings) as cluster, background(settings, log, "worker") as worker:
+    with open_connections(settings) as connections, background(settings, log, "worker") as worker:
         wait_for(lambda: "alerter: working on" in log.read_text())
-        play(cluster, warm_up)
-        rate = len(posts) / seconds(play, cluster, posts)
+        play(connections, warm_up)
+        rate = len(posts) / seconds(play, connections, posts)
         live = [post for n in range(REPEATS) for post in _renamed(posts, f"live{n}")]
-        before = _redis_bytes(cluster)
-        latencies = _latencies(cluster, live, rate / 2)
-        cluster.broker.send([Flush()])  # so that every post has its state
-        wait_until_applied(cluster)
+        before = _redis_bytes(connections)
+        latencies = _latencies(connections, live, rate / 2)
+        connections.broker.send([Flush()])  # so that every post has its state
+        wait_until_applied(connections)
         return {
             "posts_per_second": round(rate),
             "median_ms_at_half_load": round(np.median(latencies)),
             "p99_ms_at_half_load": round(np.percentile(latencies, 99)),
             "peak_mb": peak_megabytes(worker.pid),
-            "redis_bytes_per_post": (_redis_bytes(cluster) - before) // len(live),
+            "redis_bytes_per_post": (_redis_bytes(connections) - before) // len(live),
         }
 
 
 def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
     """Our agent with a stage that does nothing, on a backlog of the posts four times over."""
-    with open_cluster(settings) as cluster:
-        cluster.broker.send(posts * 4)
-        nothing: Any = SimpleNamespace(name="idle", topic=cluster.broker.posts)
+    with open_connections(settings) as connections:
+        connections.broker.send(posts * 4)
+        nothing: Any = SimpleNamespace(name="idle", topic=connections.broker.posts)
         nothing.process = lambda batches, _: {partition: [] for partition in batches}
-        nothing.read_ahead = nothing.keep_time = nothing.is_rescanning = lambda *_: []
-        return {"posts_per_second": round(records_a_second(nothing, cluster))}
+        nothing.expect = nothing.ticks = nothing.is_rescanning = lambda *_: []
+        return {"posts_per_second": round(records_a_second(nothing, connections))}

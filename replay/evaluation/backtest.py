@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from replay.evaluation.desk import through_the_alerter
 from replay.evaluation.histories import History, Replayed
+from replay.evaluation.simulated_desk import through_the_alerter
 from stream.messages import Alert
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -22,7 +22,7 @@ def backtest_thresholds(
     histories, rows = replayed.histories, []
     for threshold in (None, *sorted(thresholds)):
         outputs = through_the_alerter(
-            replayed.findings, replayed.labels, default, threshold, verdicts
+            replayed.updates, replayed.labels, default, threshold, verdicts
         )
         alerts = [output for output in outputs if isinstance(output, Alert)]
         rows.append({"threshold": threshold or "default"} | _backtest(histories, alerts))

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from replay.evaluation.histories import History
-from ttt_core.text import clean
+from ttt_core.text.cleaning import clean
 from ttt_core.training.examples import balancing_weights
 from ttt_core.training.splits import held_out_folds
 

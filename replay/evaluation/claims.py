@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from replay.evaluation.desk import through_the_alerter
 from replay.evaluation.histories import History, Replayed
 from replay.evaluation.report import Subset, figures_of, with_intervals
+from replay.evaluation.simulated_desk import through_the_alerter
 from stream.messages import Score
 
 
@@ -38,7 +38,7 @@ def evaluate_claims(
 
     def last_scores(share: float) -> dict[str, Score]:
         outputs = through_the_alerter(
-            replayed.findings, replayed.labels, default_threshold, None, share
+            replayed.updates, replayed.labels, default_threshold, None, share
         )
         return {output.thread_id: output for output in outputs if isinstance(output, Score)}
 
@@ -61,7 +61,7 @@ def evaluate_claims(
 
 
 def _grouping(histories: Sequence[History], scores: Mapping[str, Score]) -> dict[str, Any] | None:
-    """Over the rumours that name their claim, as PHEME's do."""
+    """How well the rumours are grouped, among those whose true claim is known, as in PHEME."""
     known = [history for history in histories if history.is_rumour and history.claim]
     by_event = {}
     for event in sorted({history.event for history in known}):

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 from replay.player import Player
 from replay.recording import Recording
-from stream.detector import Detector
-from stream.messages import Finding, Post, Score
-from stream.stores.local_store import LocalStore
+from stream.detector.detector import Detector
+from stream.messages import Post, Score, ThreadUpdate
+from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction
 from ttt_core.config import event_key
 from ttt_core.errors import TttError
@@ -19,6 +19,8 @@ NO_EVENT = "(no event)"
 
 @dataclass
 class History:
+    """One labelled thread, with every score that it got."""
+
     source: Post
     event: str
     is_rumour: bool
@@ -42,8 +44,10 @@ class History:
 
 @dataclass
 class Replayed:
+    """All that a replay through the Detector gave, by thread and in order of time."""
+
     histories: list[History]
-    findings: list[Finding]  # in the order that they came
+    updates: list[ThreadUpdate]  # In the order in which they came.
 
     @property
     def labels(self) -> dict[str, bool]:
@@ -65,18 +69,19 @@ def unseen(recording: Recording, has_seen: Callable[[Post], bool]) -> Recording:
 def replay(
     recording: Recording, detector: Detector, on_progress: Callable[[int, int], None]
 ) -> Replayed:
-    findings: list[Finding] = []
-    store, played, total = LocalStore(), 0, len(recording)
+    updates: list[ThreadUpdate] = []
+    store, played, total = SqliteStore(), 0, len(recording)
     scores: defaultdict[str, list[Score]] = defaultdict(list)
-    for batch in Player(recording, read_ahead=detector.read_ahead):
-        transaction = Transaction(store)
-        for finding in detector.process(batch, transaction):
-            findings.append(finding)
-            if isinstance(finding, Score):
-                scores[finding.thread_id].append(finding)
-        transaction.commit()
-        played = min(played + len(batch), total)
-        on_progress(played, total)
+    with detector.read_ahead:
+        for batch in (player := Player(recording)):
+            transaction = Transaction(store)
+            updates += detector.process(batch, transaction, coming=player.coming)
+            transaction.commit()
+            played = min(played + len(batch), total)
+            on_progress(played, total)
+    for update in updates:
+        if isinstance(update, Score):
+            scores[update.thread_id].append(update)
 
     spellings: dict[str, str] = {}
     histories = [
@@ -90,4 +95,4 @@ def replay(
         for thread, source in recording.sources.items()
         if thread in scores
     ]
-    return Replayed(histories, findings)
+    return Replayed(histories, updates)

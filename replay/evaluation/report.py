@@ -24,7 +24,7 @@ def evaluate(histories: list[History], resamples: int = 1000, seed: int = 0) -> 
         **{f"{n}_minutes": np.array([h.after_minutes(n) for h in histories]) for n in MINUTES},
         "end": np.array([history.after_posts(math.inf) for history in histories]),
     }
-    # With no reply the network is its probe: the best source-only model that we have found.
+    # Before any reply, the network is just its probe, the best source-only model we have found.
     rivals = {**baselines(histories), "source_only": checkpoints["1_posts"]}
 
     report = {}
@@ -46,7 +46,10 @@ def evaluate(histories: list[History], resamples: int = 1000, seed: int = 0) -> 
 
 
 class Subset:
-    """One set of resamples serves every system, so that their differences are paired."""
+    """Some labelled threads, on which any system's probabilities can be measured.
+
+    Every system gets the same bootstrap resamples, so that their differences are paired.
+    """
 
     def __init__(self, labels: np.ndarray, events: np.ndarray, resamples: int, seed: int) -> None:
         self._labels = labels
@@ -92,7 +95,7 @@ def with_intervals(metrics: Metrics) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     intervals = {}
     for name, values in metrics.items():
-        with warnings.catch_warnings(action="ignore"):  # of a metric that is never defined
+        with warnings.catch_warnings(action="ignore"):  # numpy warns if a metric is never defined.
             bounds = np.nanpercentile(values[1:], [2.5, 97.5])
         figures[name] = _rounded(name, values[0])
         intervals[name] = [_rounded(name, bound) for bound in bounds]

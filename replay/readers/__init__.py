@@ -1,38 +1,46 @@
 """Reads whatever a user points at into a Recording."""
 
-import lzma
+import io
 import sqlite3
 import sys
 import tarfile
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import zstandard
+from typing import IO
 
 from replay.readers import pheme
 from replay.readers.cache import cached
+from replay.readers.compression import DAMAGE, tar_members, unpacked
 from replay.readers.dates import DateOrder
-from replay.readers.text_files import read_text_file
-from replay.recording import Recording
+from replay.readers.formats import add_rows
+from replay.readers.in_memory import Item, read_items
+from replay.readers.rows import rows_of
+from replay.recording import FindThread, Recording
 from ttt_core.errors import TttError
 
 STANDARD_INPUT = Path("-")
 FORMATS = "PHEME, JSON Lines or CSV posts, or an export of X, Jetstream or Reddit"
-DAMAGE = (
-    EOFError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    lzma.LZMAError,
-    zlib.error,
-    zstandard.ZstdError,
-)
 
 
-def read(*paths: Path, date_order: DateOrder | None = None) -> Recording:
-    """One PHEME folder or archive, or any number of files of posts, merged."""
+def read(
+    *paths: Path,
+    items: Iterable[Item] = (),
+    date_order: DateOrder | None = None,
+    earlier_thread: FindThread | None = None,
+) -> Recording:
+    """Merge posts in memory with one PHEME folder or archive, or with any files of posts.
+
+    `earlier_thread` finds the thread of a reply's parent, if that parent is not among these posts.
+    """
+    recording = _read_paths(paths, date_order) if paths else Recording()
+    read_items(items, recording, date_order)
+    recording.find_threads(earlier_thread)
+    return recording
+
+
+def _read_paths(paths: tuple[Path, ...], date_order: DateOrder | None) -> Recording:
     for path in paths:
         if path != STANDARD_INPUT and not path.exists():
             raise TttError(
@@ -43,8 +51,8 @@ def read(*paths: Path, date_order: DateOrder | None = None) -> Recording:
         recording = Recording() if paths[1:] else _read_pheme(paths[0])
     for path in () if len(recording) else paths:
         with _explaining(path):
-            _read_files(path, recording, date_order)
-    recording.find_threads()
+            for name, content in _files_in(path):
+                _read_text_file(name, content, recording, date_order)
     if not len(recording):
         causes = recording.skipped.first or [f"only {what}" for what in recording.skipped.by_design]
         cause = f" ({causes[0]})" if causes else ""
@@ -56,6 +64,7 @@ def read(*paths: Path, date_order: DateOrder | None = None) -> Recording:
 
 
 def _read_pheme(path: Path) -> Recording:
+    """The recording is empty if the path is not laid out as PHEME is."""
     recording = Recording()
     if path.is_dir():
         pheme.read_folder(path, recording)
@@ -66,24 +75,33 @@ def _read_pheme(path: Path) -> Recording:
     return recording
 
 
-def _read_files(path: Path, recording: Recording, date_order: DateOrder | None) -> None:
+def _files_in(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """The name and the content of a file, or of each file in a folder or an archive."""
     if path == STANDARD_INPUT:
-        read_text_file("standard input", sys.stdin.buffer, recording, date_order)
+        yield "standard input", sys.stdin.buffer
     elif path.is_dir():
         for file in sorted(path.iterdir()):
             if file.is_file() and not file.name.startswith("."):
-                _read_files(file, recording, date_order)
+                yield from _files_in(file)
     elif path.is_file() and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            for name in filter(_is_data, archive.namelist()):
-                read_text_file(name, archive.open(name), recording, date_order)
+            yield from ((name, archive.open(name)) for name in archive.namelist() if _is_data(name))
     elif path.is_file() and tarfile.is_tarfile(path):
-        for name, content in pheme.members(path):
-            if _is_data(name):
-                read_text_file(name, content, recording, date_order)
+        yield from ((name, content) for name, content in tar_members(path) if _is_data(name))
     else:
         with path.open("rb") as content:
-            read_text_file(path.name, content, recording, date_order)
+            yield path.name, content
+
+
+def _read_text_file(
+    name: str, content: IO[bytes], recording: Recording, date_order: DateOrder | None
+) -> None:
+    text = io.TextIOWrapper(unpacked(content), "utf-8-sig", newline="")
+    try:
+        rows = ((f"{name} line {line}", row) for line, row in rows_of(text))
+        add_rows(rows, recording, date_order, recording.skipped.add)
+    except UnicodeDecodeError:
+        raise TttError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _is_data(member: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from replay.recording import Recording
 from ttt_core.cache import cache_folder, replacing
 
-READER_VERSION = 2  # raise it when a reader would give something else for the same archive
+READER_VERSION = 2  # Raise this when a reader would give something else for the same archive.
 
 
 def cached(archive: Path, read: Callable[[Path, Recording], None]) -> Recording:
@@ -20,6 +20,9 @@ def cached(archive: Path, read: Callable[[Path, Recording], None]) -> Recording:
         return Recording.load(file)
     read(archive, recording := Recording())
     if len(recording):
-        with suppress(OSError, sqlite3.Error), replacing(file) as draft:  # it only saves time
+        with (
+            suppress(OSError, sqlite3.Error),
+            replacing(file) as draft,
+        ):  # We can do without the cache.
             recording.save(draft)
     return recording

@@ -1,4 +1,4 @@
-"""Dates as people and programs spell them. Day and month in doubt are settled for a whole file."""
+"""Reads dates as people and programs spell them."""
 
 import re
 import warnings
@@ -16,7 +16,7 @@ DateOrder = Literal["day-first", "month-first"]
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _PACKED = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d([0-2]\d[0-5]\d[0-5]\d)?")
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
-# Only those that name one offset. CST, IST and BST each name several.
+# These zone names have one meaning each. CST, IST and BST have several, so they are refused.
 _HOURS = {
     "EST": -5,
     "EDT": -4,
@@ -33,13 +33,15 @@ REMEDY = "Write dates as 2015-01-07T12:00:00Z, or give --date-order day-first or
 
 
 class Dates:
+    """Reads one file's dates, and learns from them whether the file puts days or months first."""
+
     def __init__(self, order: DateOrder | None) -> None:
-        self.where = ""  # the line being read
+        self.where = ""  # The line that is being read, for messages.
         self._order = order
         self._doubt: str | None = None
 
     def read(self, value: object, from_sheet: bool = False) -> tuple[datetime, datetime | None]:
-        """The time; and if day and month are in doubt, the time that month-first would give."""
+        """The time. If day and month are in doubt, it is day first, and month first follows."""
         text = " ".join(str(value).split())
         try:
             if _NUMBER.fullmatch(text):
@@ -70,7 +72,7 @@ class Dates:
             return day_first, _spelt_out(f"{year}-{first}-{second}{rest}")
         order: DateOrder = "month-first" if second > 12 else "day-first"
         if parts[2] == "." and max(first, second) <= 12:
-            order = self._order or order  # nearly all who write dots put the day first
+            order = self._order or order  # Nearly all who write dots put the day first.
         month, day = (first, second) if order == "month-first" else (second, first)
         time = _spelt_out(f"{year}-{month}-{day}{rest}")
         if first != second:
@@ -84,19 +86,19 @@ def _from_number(text: str, from_sheet: bool) -> datetime:
     if _PACKED.fullmatch(text):
         return _aware(datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S"))
     number = float(text.replace(",", "."))
-    if from_sheet and 36_000 < number < 60_000:  # the years 1998 to 2064
+    if from_sheet and 36_000 < number < 60_000:  # As days, these are the years 1998 to 2064.
         raise Ambiguous(f"{text} may be a spreadsheet's count of days. Format the column as dates")
-    while number > 1e11:  # milliseconds, microseconds or nanoseconds
+    while number > 1e11:  # It is in milliseconds, microseconds or nanoseconds.
         number /= 1000
     return datetime.fromtimestamp(number, UTC)
 
 
 def _spelt_out(text: str) -> datetime:
-    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)  # dateutil reads GMT+1 as an hour behind
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)  # dateutil reads GMT+1 as an hour behind.
     text = re.sub(r" (\d\d?)\.(\d\d)(?:\.(\d\d))?$", lambda m: f" {m[1]}:{m[2]}:{m[3] or 0}", text)
     with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
         try:
-            # What the text leaves out comes from the default, and so differs between these.
+            # dateutil fills in what a text leaves out. With two different defaults, that shows.
             one, other = (
                 parser.parse(text, default=datetime(n, n % 9, n % 9), tzinfos=_ZONES)
                 for n in (2000, 2004)

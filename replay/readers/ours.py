@@ -1,5 +1,6 @@
-"""A row with our own columns, from JSON Lines or CSV."""
+"""Reads a row that has our own columns."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from replay.readers.dates import Dates
 from stream.messages import CONTENT, Ambiguous, Content, InvalidMessage, Post, validate
 
-SHEET = "from a sheet"  # marks a CSV row, whose numbers a spreadsheet may have altered
+SHEET = "from a sheet"  # This key marks a CSV row, whose numbers a spreadsheet may have altered.
 LABELS = {"rumour": True, "rumor": True, "nonrumour": False, "nonrumor": False}
 IDS = "id", "thread_id", "parent_id", "author_id"
 NOTHING = {"", "null", "none", "nan", "n/a", "#n/a", "na", "\\n", "<na>"}
@@ -18,14 +19,16 @@ _ROUNDED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+|\d{16,}[.,]0+", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
+    """A message that was read from a row, with what only the rest of the file can settle."""
+
     message: Content
-    month_first: datetime | None = None
-    loose: bool = False  # a reply that does not name its thread
+    month_first: datetime | None = None  # Its time, should the file prove to put months first.
+    lacks_thread: bool = False  # It is a reply that names only its parent.
     label: tuple[str, bool] | None = None
 
 
 class LeftOut(str):
-    """Names a kind of row that is rightly not a post."""
+    """Names a kind of row that is left out on purpose, such as retweets."""
 
 
 @lru_cache(1024)
@@ -37,7 +40,7 @@ def column_name(name: str) -> str:
 def entries(row: dict[str, Any], dates: Dates) -> Iterator[Entry | InvalidMessage]:
     fields = {column_name(name): value for name, value in row.items()}
     for name, value in list(fields.items()):
-        if value != value:  # pandas writes what is missing as NaN
+        if isinstance(value, float) and math.isnan(value):  # pandas writes NaN for a missing value.
             fields[name] = None
         elif name != "text" and isinstance(value, str):
             fields[name] = value = value.strip()
@@ -53,24 +56,29 @@ def entries(row: dict[str, Any], dates: Dates) -> Iterator[Entry | InvalidMessag
     entry = entry_of(fields, dates, SHEET in row)
 
     label = "".join(filter(str.isalnum, str(fields.get("label", "")).casefold())).removesuffix("s")
-    if label and isinstance(post := entry.message, Post) and post.is_source and not entry.loose:
+    if (
+        label
+        and isinstance(post := entry.message, Post)
+        and post.is_source
+        and not entry.lacks_thread
+    ):
         if label in LABELS:
             entry = entry._replace(label=(post.id, LABELS[label]))
-        else:  # true and false could as well mean the claim's truth
+        else:  # A label of "true" could mean a rumour, or a claim that is true.
             yield InvalidMessage("its label is left out: write rumour or non-rumour")
     yield entry
 
 
 def entry_of(fields: dict[str, Any], dates: Dates, from_sheet: bool = False) -> Entry:
     """A post with neither thread nor parent is a source."""
-    is_post, month_first, loose = fields.get("type", "post") == "post", None, False
+    is_post, month_first, lacks_thread = fields.get("type", "post") == "post", None, False
     written = fields.get("created_at", None if is_post else fields.get("at"))
     if written is not None:
         fields["created_at" if is_post else "at"], month_first = dates.read(written, from_sheet)
     if is_post and fields.get("thread_id") is None:
-        loose = fields.get("parent_id") is not None
-        fields["thread_id"] = fields["parent_id"] if loose else fields.get("id")
-    return Entry(validate(fields, CONTENT), month_first, loose)
+        lacks_thread = fields.get("parent_id") is not None
+        fields["thread_id"] = fields["parent_id"] if lacks_thread else fields.get("id")
+    return Entry(validate(fields, CONTENT), month_first, lacks_thread)
 
 
 def _exact(name: str, value: object, from_sheet: bool) -> object:

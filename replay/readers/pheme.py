@@ -6,13 +6,13 @@ EVENT/{rumours,non-rumours}/THREAD/{source-tweet,reactions}/ID.json
 
 import os
 import re
-import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from replay.readers import x
+from replay.readers.compression import tar_members
 from replay.recording import Recording
 from stream.messages import InvalidMessage, Post, decode_object, validate
 
@@ -36,20 +36,8 @@ def read_folder(path: Path, recording: Recording) -> None:
     _collect(files(), recording)
 
 
-def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """The files in a tar archive."""
-    with tarfile.open(path) as archive:
-        for member in archive:
-            if member.isfile() and (content := archive.extractfile(member)):
-                yield member.name, content
-        # tarfile stops quietly at a header that is missing or damaged.
-        rest = archive.fileobj.read(MAX_FILE_BYTES)
-        if rest.strip(b"\0") or archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
-            raise tarfile.ReadError("it has no end mark")
-
-
 def read_tar(path: Path, recording: Recording) -> None:
-    found = ((LAYOUT.search(name), content) for name, content in members(path))
+    found = ((LAYOUT.search(name), content) for name, content in tar_members(path))
     _collect(((place, file.read(MAX_FILE_BYTES)) for place, file in found if place), recording)
 
 

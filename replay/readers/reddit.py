@@ -1,4 +1,4 @@
-"""Reddit's dumps. Submissions and comments number apart, so ids keep their t3_ and t1_."""
+"""Reads Reddit's dumps. A submission and a comment can share an id, so ids keep t3_ and t1_."""
 
 import html
 from collections.abc import Iterator

@@ -10,12 +10,12 @@ from typing import Any, TextIO
 from replay.readers.ours import SHEET, column_name
 from stream.messages import Ambiguous, InvalidMessage, decode_object
 
-MAX_LINE = 1 << 26  # characters, which also bounds a file that is one JSON document
+MAX_LINE = 1 << 26  # In characters. It also limits a file that is one JSON document.
 MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
 HEADINGS = {"id", "thread_id", "parent_id", "created_at", "text", "type"}
 
-Row = tuple[int, dict[str, Any] | InvalidMessage]  # with its line
+Row = tuple[int, dict[str, Any] | InvalidMessage]  # With its line's number.
 
 
 def rows_of(text: TextIO) -> Iterator[Row]:
@@ -37,7 +37,7 @@ def _json_rows(lines: Iterable[str]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         if len(line) == MAX_LINE:
             yield number, Ambiguous(f"it is longer than {MAX_LINE:,} characters. Split it")
-        elif line := line.strip().lstrip("\ufeff"):  # joined files each bring their mark
+        elif line := line.strip().lstrip("\ufeff"):  # Joined files each bring a byte order mark.
             try:
                 yield number, decode_object(line)
             except InvalidMessage as error:
@@ -103,7 +103,7 @@ def _csv_rows(lines: Iterator[str], separator: str, first: int) -> Iterator[Row]
                 yield number, Ambiguous(f"two columns are named {twice[0]}. Rename one")
         elif any(cell.strip() for cell in cells[len(header) :]):
             yield number, InvalidMessage(f"it has more cells than the header's {len(header)}")
-        elif not any(map(str.strip, cells)) or _is(header, cells):
+        elif not any(map(str.strip, cells)) or _is_header(header, cells):
             continue
         elif len(cells) < len(header) and not last_line.endswith(("\n", "\r")):
             yield number, InvalidMessage("it is cut off")
@@ -112,7 +112,7 @@ def _csv_rows(lines: Iterator[str], separator: str, first: int) -> Iterator[Row]
 
 
 def _unless_rounded(rows: Iterable[Row]) -> Iterator[Row]:
-    """A spreadsheet keeps 15 digits of a number. One id may end in zeros by chance, but not all."""
+    """Refuse a file whose long ids all end in zeros, because a spreadsheet keeps only 15 digits."""
     suspects: list[tuple[int, str]] = []
     any_whole = False
     for number, row in rows:
@@ -126,6 +126,6 @@ def _unless_rounded(rows: Iterable[Row]) -> Iterator[Row]:
         yield number, Ambiguous(f"the id {id} and the rest were rounded. Export ids as text")
 
 
-def _is(header: list[str], cells: list[str]) -> bool:
-    """Joined files repeat their header."""
+def _is_header(header: list[str], cells: list[str]) -> bool:
+    """Whether a row is the header again, as it is where files have been joined."""
     return all(column_name(cell[:40]) == name for cell, name in zip(cells, header, strict=False))

@@ -70,7 +70,7 @@ def _read(tweet: dict[str, Any], includes: dict[str, Any]) -> Iterator[dict[str,
     if "delete" in tweet:
         notice = tweet["delete"].get("status") or tweet["delete"]["tweet"]
         yield {"type": "delete", "id": notice.get("id_str") or notice["id"]}
-    elif "action" in tweet:  # a compliance result, whose time is the post's own
+    elif "action" in tweet:  # A compliance result. Its time is the post's own, so we ignore it.
         yield {"type": tweet["action"], "id": tweet["id"]}
     elif "retweeted_status" in tweet or "retweeted" in _references(tweet):
         yield None

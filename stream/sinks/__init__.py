@@ -1,1 +1,1 @@
-"""Where alerts are delivered, and the couriers that take them there."""
+"""Delivers alerts. `sender` works through a sink's queue, and each format has a file of its own."""

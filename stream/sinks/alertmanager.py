@@ -1,4 +1,4 @@
-"""Prometheus Alertmanager, through its version 2 API."""
+"""The format for version 2 of Prometheus Alertmanager's API."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -9,13 +9,15 @@ import httpx
 from stream.messages import Alert
 from stream.sinks.sink import MEANING, Overflow, Sink, clip, headline, trend
 
-LIFE = timedelta(minutes=5)  # of an alert that we stop reminding it of
+LIFE = timedelta(minutes=5)  # Alertmanager resolves an alert this long after our last reminder.
 # Templates paste annotations into chat messages unescaped, so these become their look-alikes.
 _HARMLESS = str.maketrans("<>@[]*`_~", "\u2039\u203a\uff20\uff3b\uff3d\u2217\u02cb\uff3f\u223c")
 
 
 class Alertmanager(Sink):
-    forgets = True
+    """Sends alerts as labels and annotations, and repeats those that are still firing."""
+
+    needs_reminders = True
 
     def alert(self, alert: Alert) -> httpx.Request:
         return self.reminder([alert])
@@ -60,7 +62,10 @@ class Alertmanager(Sink):
 
 
 def _lasting(life: timedelta) -> dict[str, str]:
-    """By the wall clock, or a replay's alerts would arrive resolved. The earliest start stands."""
+    """An alert's start and end by the wall clock, because a replay's own times are long past.
+
+    Of the starts that it is sent for one alert, Alertmanager keeps the earliest.
+    """
     now = datetime.now(UTC)
     return {"startsAt": now.isoformat(), "endsAt": (now + life).isoformat()}
 

@@ -1,16 +1,15 @@
-"""What a courier asks of a sink: a request for each thing that it has to say."""
+"""The base of every sink's format, and the wording that the formats share."""
 
-import base64
-import binascii
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, ConfigDict, SecretStr, model_validator
+from pydantic import BaseModel
 
 from stream.messages import Alert
+from stream.settings import SinkSettings
 
 MEANING = "An estimate that the claim is unverified, not that it is false. A lead for a person."
 RESOLVED = {
@@ -21,42 +20,14 @@ RESOLVED = {
 }
 
 
-class SinkSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    kind: Literal["webhook", "slack", "discord", "alertmanager"]
-    url: SecretStr  # a chat service's address is its password
-    secret: SecretStr | None = None
-
-    @model_validator(mode="after")
-    def _is_usable(self) -> Self:
-        try:
-            url = httpx.URL(self.url.get_secret_value())
-        except httpx.InvalidURL:
-            url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host:
-            raise ValueError("url must begin with http:// or https://")
-        if self.kind == "webhook" and not 24 <= len(self.key) <= 64:
-            raise ValueError("a webhook's secret is whsec_ and then 24 to 64 bytes in base64")
-        return self
-
-    @property
-    def key(self) -> bytes:
-        secret = self.secret.get_secret_value() if self.secret else ""
-        try:
-            return base64.b64decode(secret.removeprefix("whsec_") + "==")
-        except binascii.Error:
-            return b""
-
-
 class Overflow(BaseModel):
-    """Alerts that were not sent one by one."""
+    """A summary of the alerts that were not sent one by one."""
 
     id: str
     subscription: str
     alerts: int
     since: datetime
-    thread_ids: list[str]  # the riskiest few
+    thread_ids: list[str]  # Only the riskiest few.
 
     @property
     def headline(self) -> str:
@@ -69,8 +40,10 @@ class Overflow(BaseModel):
 
 
 class Sink:
-    pace = 0.0  # the least seconds between requests
-    forgets = False  # True if it must be reminded of whatever still fires
+    """Builds the HTTP requests for one kind of receiver. A `Sender` decides when to make them."""
+
+    min_interval = 0.0  # Seconds between requests.
+    needs_reminders = False  # True if the receiver drops an alert that is not sent again and again.
 
     def __init__(self, settings: SinkSettings, page_url: str | None) -> None:
         self._settings = settings
@@ -97,7 +70,7 @@ class Sink:
 
 
 def headline(alert: Alert) -> str:
-    """It holds no stranger's text."""
+    """An alert's title. It holds no text from any post."""
     if alert.reason:
         return f"Resolved for {alert.subscription}: {RESOLVED[alert.reason]}"
     spread = f", in {alert.claim_threads:,} threads" * (alert.claim_threads > 1)
@@ -105,12 +78,13 @@ def headline(alert: Alert) -> str:
 
 
 def trend(alert: Alert) -> str:
+    """The thread's first risk and its latest few, such as "42% → 61% → 70%"."""
     points = [*alert.history[:1], *alert.history[1:][-7:]]
     return " → ".join(f"{point.risk:.0%}" for point in points) or "none"
 
 
 def clip(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
-    """Escaped, and no longer than `limit` in UTF-16 units, the strictest way to count."""
+    """Escape a text, and cut it to `limit` UTF-16 units, which is the strictest way to count."""
     pieces: list[str] = []
     used = 0
     for piece in map(escape, text):

@@ -1,4 +1,4 @@
-"""A webhook, signed as Standard Webhooks specifies."""
+"""The format for a plain webhook."""
 
 import base64
 import hmac
@@ -20,6 +20,8 @@ def signature(key: bytes, message_id: str, timestamp: int, body: bytes) -> str:
 
 
 class Webhook(Sink):
+    """Sends each alert as JSON, signed as Standard Webhooks specifies."""
+
     def alert(self, alert: Alert) -> httpx.Request:
         data = alert.model_dump(mode="json")
         data.update(meaning=MEANING, page=self._page(alert))

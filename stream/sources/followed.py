@@ -1,25 +1,22 @@
-"""The threads whose replies ingest passes on. They are stored, so that a restart misses none."""
+"""The threads whose replies ingest passes on."""
 
 from collections import OrderedDict
 
-from msgspec import Struct, msgpack
+from stream.decisions.watchlist import Watchlist
+from stream.stores import schema
+from stream.stores.records import FollowedThread
+from stream.stores.store import Store
+from stream.stores.transaction import Transaction
 
-from stream.desk.watchlist import Watchlist
-from stream.stores.store import Changes, Store
-
-TABLE = "ingest:followed"
-MAX_THREADS = 200_000  # one that drops out is found again by backfill
-
-
-class _Entry(Struct, array_like=True):
-    active_at: float
-    subscriptions: list[str]
+MAX_THREADS = 200_000  # A thread that drops out is fetched again if it gets another reply.
 
 
 class Followed:
+    """The followed threads in memory, the least active first. They are stored for a restart too."""
+
     def __init__(self, store: Store, expire_after: float) -> None:
-        [table] = store.tables([TABLE])
-        stored = ((root, msgpack.decode(value, type=_Entry)) for root, value in table.items())
+        rows = Transaction(store).table(schema.FOLLOWED)
+        stored = ((root, entry) for root in rows.ids() if (entry := rows.get(root)))
         self._entries = OrderedDict(sorted(stored, key=lambda item: item[1].active_at))
         self._expire_after = expire_after
         self._changed: set[str] = set()
@@ -28,14 +25,14 @@ class Followed:
         return root in self._entries
 
     def add(self, root: str, subscriptions: list[str], now: float) -> None:
-        self._entries[root] = _Entry(now, subscriptions)
+        self._entries[root] = FollowedThread(now, subscriptions)
         self._entries.move_to_end(root)
         self._changed.add(root)
         while len(self._entries) > MAX_THREADS:
             self.remove(next(iter(self._entries)))
 
     def renew(self, root: str, watchlist: Watchlist, now: float) -> bool:
-        """Note a reply. False if the thread has expired, or has lost its subscriptions."""
+        """Note a new post. False if its thread is not followed, or should be no longer."""
         entry = self._entries.get(root)
         if (
             not entry
@@ -51,7 +48,8 @@ class Followed:
         if self._entries.pop(root, None):
             self._changed.add(root)
 
-    def take_changes(self) -> Changes:
-        changed, self._changed = self._changed, set()
-        entries = ((root, self._entries.get(root)) for root in changed)
-        return Changes({(TABLE, root): msgpack.encode(e) if e else None for root, e in entries})
+    def save_changes(self, transaction: Transaction) -> None:
+        """Write what has changed since the last call."""
+        for root in self._changed:
+            transaction.table(schema.FOLLOWED).put(root, self._entries.get(root))
+        self._changed.clear()

@@ -1,67 +1,61 @@
-"""Bluesky in, watched posts out. The cursor moves only past what has been confirmed."""
+"""Reads a live feed, passes its watched posts on, and remembers how far it has got."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from threading import Event
 
-import httpx
-from msgspec import Struct, msgpack
-
-from stream.desk.desk import Desk
+from stream.decisions.standing import Decisions
 from stream.messages import Content
 from stream.metrics import CONSUMED
-from stream.patience import insist
-from stream.settings import Settings
-from stream.sources.appview import AppView
+from stream.retry import retry_until_done
 from stream.sources.followed import Followed
-from stream.sources.frames import Position
-from stream.sources.jetstream import Jetstream
 from stream.sources.selector import Selector
-from stream.stores.store import Changes, Store
-
-CURSOR = "ingest", "cursor"
-
-
-class _Cursor(Struct):
-    server: str
-    position: Position
+from stream.sources.source import Source
+from stream.stores import schema
+from stream.stores.declarations import ONLY_ROW
+from stream.stores.records import Cursor, Position
+from stream.stores.store import Store
+from stream.stores.transaction import Transaction
 
 
 class Ingest:
-    def __init__(self, settings: Settings, desk: Desk, store: Store) -> None:
+    """The loop of `ttt ingest`. Its cursor moves only past posts that were safely delivered."""
+
+    def __init__(
+        self, source: Source, decisions: Decisions, store: Store, expire_after: float
+    ) -> None:
+        self._source = source
         self._store = store
-        self._server = httpx.URL(settings.jetstream).netloc.decode()
-        self._saved = self._load_cursor()
-        self._followed = Followed(store, settings.expire_after)
-        self._appview = AppView(settings.appview, settings.backfill_rate)
-        self._selector = Selector(desk, self._followed, self._appview, settings.expire_after)
-        self.jetstream = Jetstream(settings.jetstream, self._saved, settings.idle_timeout)
+        self._saved = self._load_position()
+        self._followed = Followed(store, expire_after)
+        self._selector = Selector(source, decisions, self._followed, expire_after)
 
     def run(self, deliver: Callable[[Sequence[Content]], None], stop: Event) -> None:
-        """`deliver` returns once its messages are safe. It is called when there are none, too."""
-        with closing(self._appview):
-            for events in self.jetstream.batches(stop):
-                if events and not self._saved:  # or a crash now would resume from the live tip
-                    insist(partial(self._save, Changes(), events[0].position), stop)
+        """`deliver` must return only once its messages are safe. It is also called with none."""
+        with closing(self._source):
+            for events in self._source.batches(self._saved, stop):
+                if events and not self._saved:
+                    # Without a cursor, a restart after a crash would skip to the newest posts.
+                    self._save(events[0].position, stop)
                 messages = self._selector.select(events)
-                if not insist(partial(deliver, messages), stop):
+                if not retry_until_done(partial(deliver, messages), stop):
                     return
-                insist(
-                    partial(self._save, self._followed.take_changes(), self._selector.settled), stop
-                )
+                self._save(self._selector.safe_position, stop)
                 CONSUMED.labels("ingest").inc(len(events))
 
-    def _load_cursor(self) -> Position | None:
-        [stored] = self._store.read([CURSOR])
-        if stored is None:
+    def _load_position(self) -> Position | None:
+        cursor = Transaction(self._store).table(schema.CURSOR).get(ONLY_ROW)
+        if cursor is None:
             return None
-        cursor = msgpack.decode(stored, type=_Cursor)
-        return cursor.position if cursor.server == self._server else Position(cursor.position[0])
+        is_same_server = cursor.server == self._source.server
+        return cursor.position if is_same_server else Position(cursor.position.time_us)
 
-    def _save(self, changes: Changes, position: Position | None) -> None:
+    def _save(self, position: Position | None, stop: Event) -> None:
+        transaction = Transaction(self._store)
+        self._followed.save_changes(transaction)
         if position and position != self._saved:
-            changes.fields[CURSOR] = msgpack.encode(_Cursor(self._server, position))
-        if changes.fields:
-            self._store.commit(changes)
+            transaction.table(schema.CURSOR).put(ONLY_ROW, Cursor(self._source.server, position))
+        changes = transaction.changes()
+        if changes.fields and retry_until_done(partial(self._store.commit, changes), stop):
             self._saved = position or self._saved

@@ -1,4 +1,4 @@
-"""The store that lives in Redis: a hash for each table, a sorted set for each index."""
+"""The store of the workers."""
 
 import math
 from collections import defaultdict
@@ -11,24 +11,24 @@ from msgspec import msgpack
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from stream.stores import schema
 from stream.stores.store import (
-    NONE,
+    NO_CHECKPOINTS,
+    Address,
     Changes,
     Checkpoint,
     Checkpoints,
     Conflict,
-    Key,
     Outgoing,
     has_moved,
 )
 from ttt_core.errors import TttError
 
-FORMAT_VERSION = 1
 T = TypeVar("T")
 
 
 def connect(url: str, namespace: str) -> redis.Redis:
-    """A client for a Redis that answers, and whose state this version can read."""
+    """Connect to Redis, and check that this version of ttt can read the state that it holds."""
     try:
         # The worker retries whole batches, so the client need not retry commands.
         client = redis.Redis.from_url(
@@ -36,35 +36,38 @@ def connect(url: str, namespace: str) -> redis.Redis:
         )
     except ValueError:
         raise TttError("The Redis address is not a URL. Write it as redis://HOST:PORT/0.") from None
+    version_key = f"{namespace}:{schema.FORMAT_VERSION_KEY}"
     try:
-        client.set(f"{namespace}:format_version", FORMAT_VERSION, nx=True)
-        version = int(cast(bytes, client.get(f"{namespace}:format_version")))
+        client.set(version_key, schema.FORMAT_VERSION, nx=True)
+        version = int(cast(bytes, client.get(version_key)))
     except redis.RedisError as error:
         raise TttError(
             f"Cannot use Redis: {str(error).rstrip('.')}. "
             "Start it (deploy/servers.sh start) or name another with --redis."
         ) from None
-    if version > FORMAT_VERSION:
+    if version > schema.FORMAT_VERSION:
         raise TttError(f"Redis holds state in format {version}, from a newer ttt. Upgrade ttt.")
     return client
 
 
 class RedisStore:
+    """A `Store` in Redis. An index is a sorted set, and every key begins with the namespace."""
+
     def __init__(self, client: redis.Redis, namespace: str) -> None:
         self._client = client
         self._prefix = f"{namespace}:"
 
-    def read(self, keys: Sequence[Key]) -> list[bytes | None]:
-        tables: defaultdict[str, list[str]] = defaultdict(list)
-        for table, name in keys:
-            tables[table].append(name)
+    def read(self, addresses: Sequence[Address]) -> list[bytes | None]:
+        fields_by_hash: defaultdict[str, list[str]] = defaultdict(list)
+        for name, field in addresses:
+            fields_by_hash[name].append(field)
         pipeline = self._client.pipeline(transaction=False)
-        for table, names in tables.items():
-            pipeline.hmget(self._prefix + table, names)
-        answers = dict(zip(tables, map(iter, pipeline.execute()), strict=True))
-        return [next(answers[table]) for table, _ in keys]
+        for name, fields in fields_by_hash.items():
+            pipeline.hmget(self._prefix + name, fields)
+        answers = dict(zip(fields_by_hash, map(iter, pipeline.execute()), strict=True))
+        return [next(answers[name]) for name, _ in addresses]
 
-    def tables(self, names: Sequence[str]) -> list[dict[str, bytes]]:
+    def hashes(self, names: Sequence[str]) -> list[dict[str, bytes]]:
         pipeline = self._client.pipeline(transaction=False)
         for name in names:
             pipeline.hgetall(self._prefix + name)
@@ -87,9 +90,9 @@ class RedisStore:
         )
         return _decoded(found)
 
-    def due(self, horizons: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+    def due(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
         pipeline = self._client.pipeline(transaction=False)
-        for index, up_to in horizons.items():
+        for index, up_to in limits.items():
             pipeline.zrangebyscore(self._prefix + index, -math.inf, up_to, 0, count, True)
         return list(map(_decoded, pipeline.execute()))
 
@@ -97,24 +100,27 @@ class RedisStore:
         return self._client.zcard(self._prefix + index)
 
     def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]:
-        tables = self.tables([_position_key(shard)[0] for shard in shards])
-        return dict(zip(shards, map(_checkpoint, tables), strict=True))
+        hashes = self.hashes([schema.checkpoint_key(shard) for shard in shards])
+        return dict(zip(shards, map(_checkpoint, hashes), strict=True))
 
     def commit(
-        self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
+        self,
+        changes: Changes,
+        before: Checkpoints = NO_CHECKPOINTS,
+        after: Checkpoints = NO_CHECKPOINTS,
     ) -> None:
         fields = dict(changes.fields)
         with self._client.pipeline() as pipeline:
             if before:
-                pipeline.watch(*(self._prefix + _position_key(shard)[0] for shard in before))
+                pipeline.watch(*(self._prefix + schema.checkpoint_key(shard) for shard in before))
                 if has_moved(before, now := self.checkpoints(before)):
                     raise Conflict(*before)
-                # A Redis that lost its last writes may have an outbox back that was confirmed.
-                fields |= {_outbox_key(s, now[s]): None for s in before if now[s].outbox}
+                # If Redis lost its last writes, an outbox that was already emptied may be back.
+                fields |= {_outbox_address(s, now[s]): None for s in before if now[s].outbox}
             for shard, checkpoint in after.items():
-                fields[_position_key(shard)] = checkpoint.position.encode()
+                fields[schema.checkpoint_key(shard), schema.POSITION] = checkpoint.position.encode()
                 if checkpoint.outbox:
-                    fields[_outbox_key(shard, checkpoint)] = msgpack.encode(checkpoint.outbox)
+                    fields[_outbox_address(shard, checkpoint)] = msgpack.encode(checkpoint.outbox)
             pipeline.multi()
             for name, (kept, removed) in self._by_key(fields).items():
                 if removed:
@@ -132,9 +138,11 @@ class RedisStore:
                 raise Conflict(*before) from None
 
     def confirm(self, checkpoints: Checkpoints) -> None:
-        self.commit(Changes(dict.fromkeys(starmap(_outbox_key, checkpoints.items()))))
+        self.commit(Changes(dict.fromkeys(starmap(_outbox_address, checkpoints.items()))))
 
-    def _by_key(self, writes: Mapping[Key, object]) -> dict[str, tuple[dict[Any, Any], list[str]]]:
+    def _by_key(
+        self, writes: Mapping[Address, object]
+    ) -> dict[str, tuple[dict[Any, Any], list[str]]]:
         """For each Redis key, what to set and what to remove."""
         grouped: dict[str, tuple[dict[Any, Any], list[str]]] = defaultdict(lambda: ({}, []))
         for (name, member), value in writes.items():
@@ -150,18 +158,14 @@ def _decoded(pairs: Iterable[tuple[bytes, T]]) -> dict[str, T]:
     return {name.decode(): value for name, value in pairs}
 
 
-def _position_key(shard: str) -> Key:
-    return f"checkpoint:{shard}", "position"
+def _outbox_address(shard: str, checkpoint: Checkpoint) -> Address:
+    """The field is named by the position, so a slow worker cannot empty a newer outbox."""
+    return schema.checkpoint_key(shard), checkpoint.position
 
 
-def _outbox_key(shard: str, checkpoint: Checkpoint) -> Key:
-    """Named by its position, so that a late worker can remove its own and no other."""
-    return f"checkpoint:{shard}", checkpoint.position
-
-
-def _checkpoint(table: Mapping[str, bytes]) -> Checkpoint:
-    if not (position := table.get("position", b"").decode()):
+def _checkpoint(fields: Mapping[str, bytes]) -> Checkpoint:
+    if not (position := fields.get(schema.POSITION, b"").decode()):
         return Checkpoint()
     topic_id, offset, serial = position.split("@")
-    outbox = msgpack.decode(table[position], type=list[Outgoing]) if position in table else []
+    outbox = msgpack.decode(fields[position], type=list[Outgoing]) if position in fields else []
     return Checkpoint(topic_id, int(offset), int(serial), outbox)

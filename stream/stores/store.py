@@ -1,4 +1,4 @@
-"""What the stages ask of a store."""
+"""The operations that a store must offer. Redis and SQLite both implement them."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -7,11 +7,18 @@ from typing import Protocol
 
 from msgspec import Struct
 
-Key = tuple[str, str]  # table, field
+Address = tuple[str, str]  # The name of a hash and one of its fields, or of an index and a member.
+
+LOCAL_SHARD = "local"  # The embedded mode has no partitions, so it has only this shard.
+
+
+def shard_of(stage: str, partition: int) -> str:
+    """A shard is the part of a stage's state that belongs to one Kafka partition."""
+    return f"{stage}:{partition}"
 
 
 class Outgoing(Struct, array_like=True):
-    """A message on its way to Kafka."""
+    """A message that is ready to be sent to Kafka."""
 
     topic: str
     key: bytes | None
@@ -20,11 +27,11 @@ class Outgoing(Struct, array_like=True):
 
 
 class Checkpoint(Struct):
-    """How far a partition has been applied, and what that produced but Kafka has not confirmed."""
+    """How far a worker has applied one partition, and the outputs that Kafka has yet to confirm."""
 
     topic_id: str = ""
-    offset: int = 0
-    serial: int = 0  # counts commits, since some consume no record
+    offset: int = 0  # The offset of the next record to apply.
+    serial: int = 0  # Counts commits, because some of them do not move the offset.
     outbox: list[Outgoing] = []
 
     @property
@@ -32,12 +39,8 @@ class Checkpoint(Struct):
         return f"{self.topic_id}@{self.offset}@{self.serial}"
 
 
-Checkpoints = Mapping[str, Checkpoint]  # by shard
-NONE: Checkpoints = {}
-
-
-def shard_of(stage: str, partition: int) -> str:
-    return f"{stage}:{partition}"
+Checkpoints = Mapping[str, Checkpoint]  # By shard.
+NO_CHECKPOINTS: Checkpoints = {}
 
 
 def has_moved(before: Checkpoints, now: Checkpoints) -> bool:
@@ -46,10 +49,10 @@ def has_moved(before: Checkpoints, now: Checkpoints) -> bool:
 
 @dataclass
 class Changes:
-    """Writes that land together or not at all. None removes."""
+    """Writes that a store makes together or not at all. A value of None removes the entry."""
 
-    fields: dict[Key, bytes | None] = field(default_factory=dict)
-    ranks: dict[tuple[str, str], float | None] = field(default_factory=dict)  # index, member
+    fields: dict[Address, bytes | None] = field(default_factory=dict)
+    ranks: dict[Address, float | None] = field(default_factory=dict)
 
 
 class Conflict(Exception):
@@ -57,11 +60,16 @@ class Conflict(Exception):
 
 
 class Store(Protocol):
-    """Tables of bytes, sorted indexes, and a checkpoint for each shard."""
+    """Holds hashes of bytes, sorted indexes, and a checkpoint for each shard.
 
-    def read(self, keys: Sequence[Key]) -> list[bytes | None]: ...
+    It knows nothing of what the bytes mean. Stages use it through a `Transaction`.
+    """
 
-    def tables(self, names: Sequence[str]) -> list[dict[str, bytes]]: ...
+    def read(self, addresses: Sequence[Address]) -> list[bytes | None]:
+        """The value of each of these fields, in one round trip."""
+
+    def hashes(self, names: Sequence[str]) -> list[dict[str, bytes]]:
+        """All the fields of each of these hashes, in one round trip."""
 
     def ranked(
         self,
@@ -72,19 +80,25 @@ class Store(Protocol):
         count: int = -1,
         descending: bool = False,
     ) -> dict[str, float]:
-        """Members and their ranks, in order of rank and then of name."""
+        """An index's members and their ranks, in order of rank and then of name."""
 
-    def due(self, horizons: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
-        """What `ranked` gives for each index up to its horizon, in one round trip."""
+    def due(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+        """What `ranked` gives for each of these indexes up to its limit, in one round trip."""
 
     def size(self, index: str) -> int: ...
 
     def checkpoints(self, shards: Collection[str]) -> dict[str, Checkpoint]: ...
 
     def commit(
-        self, changes: Changes, before: Checkpoints = NONE, after: Checkpoints = NONE
+        self,
+        changes: Changes,
+        before: Checkpoints = NO_CHECKPOINTS,
+        after: Checkpoints = NO_CHECKPOINTS,
     ) -> None:
-        """Write `changes` and `after` at once, unless any checkpoint has left `before`."""
+        """Write `changes` and the checkpoints `after` at once.
+
+        Raises Conflict, and writes nothing, if any checkpoint is no longer as in `before`.
+        """
 
     def confirm(self, checkpoints: Checkpoints) -> None:
-        """Empty these checkpoints' outboxes, but never that of one which has replaced them."""
+        """Empty these checkpoints' outboxes. A later checkpoint's outbox is left alone."""

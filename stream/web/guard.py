@@ -1,4 +1,4 @@
-"""Keeps out other sites' scripts, and, when there is a token, everyone who lacks it."""
+"""Decides who may use the page and the API."""
 
 import hmac
 from collections.abc import Awaitable, Callable
@@ -23,6 +23,7 @@ HEADERS = {
 
 
 def check_exposure(settings: Settings) -> None:
+    """Refuse to serve beyond this machine without a token."""
     loopback = _is_address(settings.host) and ip_address(settings.host).is_loopback
     if not (loopback or settings.host == "localhost" or settings.token):
         raise TttError(
@@ -32,6 +33,8 @@ def check_exposure(settings: Settings) -> None:
 
 
 class Guard:
+    """Middleware that refuses requests from other sites' scripts, and those that lack the token."""
+
     def __init__(self, settings: Settings) -> None:
         self._token = settings.token.get_secret_value().encode() if settings.token else None
         self._public = httpx.URL(settings.page_url or "")
@@ -53,7 +56,8 @@ class Guard:
             return None
         host = headers.get("host", "").lower()
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        # A hostile site can point its own name at us, but it cannot be a bare address.
+        # A hostile site can point its own host name at our address, so unknown names are refused.
+        # It cannot do that with a bare IP address.
         if name not in self._names and not _is_address(name):
             return 403, "This host name is not ours. The operator can set page_url to it."
         origin = headers.get("origin")

@@ -7,9 +7,12 @@ from kafka.errors import KafkaError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from redis import RedisError
 
+from stream.metrics import REGISTRY
+
 PROBES = "/healthz", "/readyz", "/metrics"
 
-Check = Callable[[], str | None]  # brings gauges up to date, and says why it is not ready, if so
+# A check brings the gauges up to date. It returns why the process is not ready, or None if it is.
+Check = Callable[[], str | None]
 
 
 def health_app(check: Check) -> FastAPI:
@@ -34,6 +37,6 @@ def health_app(check: Check) -> FastAPI:
     @app.get("/metrics")
     def metrics() -> Response:
         trouble()
-        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(REGISTRY), media_type=CONTENT_TYPE_LATEST)
 
     return app

@@ -17,19 +17,19 @@ from redis import RedisError
 
 from stream.settings import Settings
 from stream.web.api import api
-from stream.web.board import Board
 from stream.web.guard import Guard
 from stream.web.health import Check, health_app
+from stream.web.queries import Queries
 from ttt_core.errors import TttError, explain
 
 PAGE = Path(__file__).parent / "page"
 
 
-def page_app(board: Board, settings: Settings, check: Check = lambda: None) -> FastAPI:
+def page_app(queries: Queries, settings: Settings, check: Check = lambda: None) -> FastAPI:
     app = health_app(check)
     app.middleware("http")(Guard(settings))
     described = [Depends(HTTPBearer(auto_error=False))] if settings.token else []
-    app.include_router(api(board, settings), dependencies=described)
+    app.include_router(api(queries, settings), dependencies=described)
     app.mount("/", StaticFiles(directory=PAGE, html=True))
 
     @app.exception_handler(RequestValidationError)
@@ -59,7 +59,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def serving(app: FastAPI, listener: socket.socket) -> Iterator[str]:
-    """Yields the address."""
+    """Serve an application on a background thread for the length of the block. Yields its URL."""
     # Accepted sockets inherit this. Without it, each answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     host, port = listener.getsockname()[:2]

@@ -9,6 +9,8 @@ from stream.messages import Point, Reason
 
 
 class AlertView(BaseModel):
+    """One of a thread's alerts."""
+
     alert_id: str
     subscription: str
     state: Literal["firing", "resolved"]
@@ -20,10 +22,12 @@ class AlertView(BaseModel):
 
 
 class ThreadRow(BaseModel):
+    """A thread as a list shows it."""
+
     thread_id: str
     risk: float
     probability: float
-    by_verdicts: float  # how much of the risk is due to them
+    by_verdicts: float  # How much of the risk is due to verdicts.
     claim_id: str
     separate: bool
     posts: int
@@ -41,11 +45,15 @@ class ThreadRow(BaseModel):
 
 
 class ThreadList(BaseModel):
+    """One page of threads, and how many there are in all."""
+
     total: int
     threads: list[ThreadRow]
 
 
 class PostView(BaseModel):
+    """A post in its thread. The source has the number 0, and `parent` is a number too."""
+
     number: int
     parent: int
     id: str
@@ -57,25 +65,33 @@ class PostView(BaseModel):
 
 
 class ThreadView(ThreadRow):
+    """An open thread, with its scores and one page of its posts."""
+
     claim_threads: int
     history: list[Point]
     weightiest: list[PostView]
     tree: list[PostView]
-    next_start: int | None  # where the rest of a large tree begins
+    next_start: int | None  # The number at which the next page of posts begins.
 
 
 class ClaimRow(BaseModel):
+    """A claim as a list shows it."""
+
     claim_id: str
     risk: float
     size: int
     verdicts: int
-    first: ThreadRow  # its earliest thread stands for it
+    first: ThreadRow  # The claim's earliest thread.
 
 
 class ClaimList(BaseModel):
+    """One page of claims, and how many there are in all."""
+
     total: int
     claims: list[ClaimRow]
 
 
 class ClaimView(ClaimRow):
-    threads: list[ThreadRow]  # in order of time
+    """An open claim, with all of its threads."""
+
+    threads: list[ThreadRow]  # The earliest first.

@@ -1,4 +1,4 @@
-"""The Faust agents, one for each stage."""
+"""Takes records from Faust in batches, with one agent for each stage."""
 
 import asyncio
 import logging
@@ -14,24 +14,27 @@ from typing import Any
 
 import faust
 
-from stream.broker import Broker, Record
-from stream.patience import insist
+from stream.kafka.broker import Broker
+from stream.kafka.topics import Record
+from stream.retry import retry_until_done
 from stream.stores.store import Store
-from stream.worker.intake import faust_app
+from stream.worker.faust_app import faust_app
 from stream.worker.partitions import Partitions
-from stream.worker.stages import Stage
+from stream.worker.stage import Stage
 
 log = logging.getLogger(__name__)
 
-TEND_EVERY = 1.0
-IDLE = 0.25
-BATCH = 2048  # records; those that wait beyond it are read ahead
-GATHER = 0.002  # for the other partitions' events of the same fetch
+UPKEEP_EVERY = 1.0  # Seconds.
+IDLE_WAIT = 0.25  # The longest that an agent waits for records before it looks to its upkeep.
+BATCH = 2048  # A batch ends with the event that brings it to this many records.
+GATHER = 0.002  # One fetch gives an event for each partition. This is time for them all to come.
 
 
 class Worker:
+    """Runs stages as agents of one Faust app, on whichever partitions Kafka assigns to it."""
+
     def __init__(self, stages: Sequence[Stage], broker: Broker, store: Store) -> None:
-        self.owned: dict[str, list[int]] = {}  # each stage's partitions, once it has joined
+        self.owned: dict[str, list[int]] = {}  # Each stage's partitions, once it has joined.
         self.broker = broker
         self.store = store
         self.stopping = threading.Event()
@@ -66,7 +69,10 @@ class Worker:
 
 
 class _Agent:
-    """Faust fills a queue while the model works, so batches grow with the load."""
+    """Feeds one stage. Faust fills a queue while the stage works, so batches grow with the load.
+
+    The stage runs on a thread of its own, which leaves the event loop free for Kafka's heartbeats.
+    """
 
     def __init__(self, app: faust.App, stage: Stage, worker: Worker) -> None:
         self._app = app
@@ -75,9 +81,9 @@ class _Agent:
         self._partitions = Partitions(stage, worker.store, worker.broker)
         self._events: deque[Any] = deque()
         self._has_events = asyncio.Event()
-        self._hint: object = None
-        self._thread = ThreadPoolExecutor(1)  # each that runs torch keeps buffers of its own
-        # Raw bytes, because a decoding error inside Faust can end an agent silently.
+        # It is always the same thread, because torch keeps buffers for each thread that calls it.
+        self._thread = ThreadPoolExecutor(1)
+        # We take raw bytes, because a decoding error inside Faust can end an agent silently.
         topic = app.topic(stage.topic.name, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name=stage.name)(self._take)
 
@@ -88,29 +94,28 @@ class _Agent:
             self._app.consumer.waiting[self._stage.topic.name] += len(event.message.value)
 
     async def work(self) -> None:
-        next_tending = 0.0
+        next_upkeep = 0.0
         while True:
             if events := await self._next_batch():
-                await self._insist(partial(self._apply, events, list(self._events)))
+                await self._run_in_thread(partial(self._apply, events, list(self._events)))
                 for event in events:
                     event.ack()
-            if time.monotonic() > next_tending:
+            if time.monotonic() > next_upkeep:
                 if numbers := self._assigned():
-                    await self._insist(partial(self._tend, numbers))
-                next_tending = time.monotonic() + TEND_EVERY
+                    await self._run_in_thread(partial(self._upkeep, numbers))
+                next_upkeep = time.monotonic() + UPKEEP_EVERY
 
     def _apply(self, events: list[Any], coming: list[Any]) -> None:
         batches: defaultdict[int, list[Record]] = defaultdict(list)
         for event in events:
             batches[event.message.partition] += event.message.value
-        hint = self._stage.read_ahead(record for event in coming for record in event.message.value)
+        self._stage.expect(record for event in coming for record in event.message.value)
         self._partitions.apply(batches)
-        self._hint = hint  # only now, since the last one was for this batch
 
-    def _tend(self, numbers: list[int]) -> None:
-        self._partitions.tend(numbers)
+    def _upkeep(self, numbers: list[int]) -> None:
+        self._partitions.upkeep(numbers)
         # A rescan gets about half of the time, and new posts the rest.
-        until = time.monotonic() + TEND_EVERY
+        until = time.monotonic() + UPKEEP_EVERY
         while numbers and time.monotonic() < until:
             numbers = self._partitions.rescan(numbers)
 
@@ -118,7 +123,7 @@ class _Agent:
         if not self._events:
             self._has_events.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(IDLE):
+                async with asyncio.timeout(IDLE_WAIT):
                     await self._has_events.wait()
         await asyncio.sleep(GATHER)
         events, records = [], 0
@@ -139,7 +144,10 @@ class _Agent:
             self._worker.owned[name] = owned
         return owned
 
-    async def _insist(self, job: Callable[[], None]) -> None:
+    async def _run_in_thread(self, job: Callable[[], None]) -> None:
+        """Run a job on the stage's thread, and repeat it for as long as Kafka or Redis is away."""
         loop = asyncio.get_running_loop()
-        if not await loop.run_in_executor(self._thread, insist, job, self._worker.stopping):
+        if not await loop.run_in_executor(
+            self._thread, retry_until_done, job, self._worker.stopping
+        ):
             raise asyncio.CancelledError

@@ -1,4 +1,4 @@
-"""One stage on its Kafka partitions, and the order of writes by which nothing is lost."""
+"""Applies a stage's records, and commits the results in the order that loses nothing."""
 
 import logging
 import time
@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from stream.broker import Broker, Record
+from stream.kafka.broker import Broker
+from stream.kafka.topics import Record
 from stream.metrics import CONSUMED, LATENCY, REBUILDS
 from stream.stores.store import Checkpoint, Conflict, Store, has_moved, shard_of
 from stream.stores.transaction import Transaction
-from stream.worker.stages import Stage
+from stream.worker.stage import Stage
 
 log = logging.getLogger(__name__)
 
 
 class _Run(NamedTuple):
-    """Records of one partition, and the offsets that it has reached before and after them."""
+    """Consecutive records of one partition, its checkpoint before them, and the offset after."""
 
     before: Checkpoint
     records: Sequence[Record]
@@ -25,9 +26,10 @@ class _Run(NamedTuple):
 
 
 class Partitions:
-    """The store's checkpoints, not Kafka's committed offsets, say what has been applied.
+    """Runs one stage on a worker's partitions, so that each record is applied exactly once.
 
-    So any method may be cut short, or run by two workers at once, and then simply be called again.
+    The store's checkpoints, and not Kafka's committed offsets, say what has been applied. So any
+    method may be cut short, or be run by two workers at once, and then simply be called again.
     """
 
     def __init__(self, stage: Stage, store: Store, broker: Broker) -> None:
@@ -46,7 +48,8 @@ class Partitions:
                     records.append(record)
                     offset += 1
                 elif record.offset > offset:
-                    # Faust drops what it holds during a rebalance, and Redis may have lost writes.
+                    # Some records are missing. Faust drops those that it holds during a rebalance,
+                    # and Redis may have lost its last writes.
                     stops[number] = max(stops.get(number, 0), record.offset + 1)
             if records:
                 runs[number] = _Run(checkpoint, records, offset)
@@ -59,13 +62,17 @@ class Partitions:
             if self._next_offset(checkpoint) < stops[number]:
                 self._read_from_kafka(number, checkpoint, stops[number])
 
-    def tend(self, numbers: Sequence[int]) -> None:
-        """Do what no new record would prompt: finish a dead worker's batch, catch up, tick."""
+    def upkeep(self, numbers: Sequence[int]) -> None:
+        """Do the work that is due even when no record comes.
+
+        That is to send what a dead worker left in an outbox, to apply again whatever Redis has
+        lost, and to send ticks for overdue timers.
+        """
         self.catch_up(self._broker.committed(self._stage.topic, numbers))
-        self._broker.publish(self._stage.keep_time(numbers, self._store))
+        self._broker.publish(self._stage.ticks(numbers, self._store))
 
     def rescan(self, numbers: Sequence[int]) -> list[int]:
-        """Go on with a change of subscriptions. Returns the partitions that had any left to do."""
+        """Do the next part of any rescan. Returns the partitions that had some left to do."""
         due = [number for number in numbers if self._stage.is_rescanning(number, self._store)]
         for number, checkpoint in self._resume(due).items():
             self._commit({number: _Run(checkpoint, [], self._next_offset(checkpoint))})
@@ -81,7 +88,8 @@ class Partitions:
             outboxes = self._stage.process({n: run.records for n, run in runs.items()}, transaction)
         except Exception:
             if has_moved(before, self._store.checkpoints(before)):
-                raise Conflict(*before) from None  # we read another worker's writes
+                # The failure may have come from reading another worker's newer state.
+                raise Conflict(*before) from None
             raise
         # 2. Store state, offsets and outputs at once, unless another worker got there first.
         after = {
@@ -91,8 +99,9 @@ class Partitions:
             for number, run in runs.items()
         }
         self._store.commit(transaction.changes(), before, after)
-        # 3. Have Kafka confirm the outputs. 4. Our caller acknowledges the offsets.
+        # 3. Send the outputs, and empty the outboxes once Kafka has confirmed them.
         drained = self._drain(after)
+        # 4. Our caller acknowledges the offsets to Faust.
         consumed = [record for run in runs.values() for record in run.records]
         CONSUMED.labels(self._stage.name).inc(len(consumed))
         latency, finished = LATENCY.labels(self._stage.name), time.time()
@@ -108,6 +117,7 @@ class Partitions:
         return checkpoints | {shard: structs.replace(full[shard], outbox=[]) for shard in full}
 
     def _resume(self, numbers: Iterable[int]) -> dict[int, Checkpoint]:
+        """Read these partitions' checkpoints, and first send anything left in their outboxes."""
         shards = {number: self._shard(number) for number in numbers}
         checkpoints = self._drain(self._store.checkpoints(shards.values()))
         return {number: checkpoints[shard] for number, shard in shards.items()}
@@ -121,7 +131,7 @@ class Partitions:
         for records in filter(None, self._broker.read(topic, number, start, stop)):
             run = _Run(checkpoint, records, records[-1].offset + 1)
             checkpoint = self._commit({number: run})[shard]
-        if self._next_offset(checkpoint) < stop:  # the rest were transaction markers, or are gone
+        if self._next_offset(checkpoint) < stop:  # The rest are transaction markers, or are gone.
             self._commit({number: _Run(checkpoint, [], stop)})
 
     def _shard(self, number: int) -> str:

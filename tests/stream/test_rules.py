@@ -7,7 +7,7 @@ import pytest
 
 from replay.readers import read
 from stream.messages import Delete, Flush, Tick
-from stream.stores.local_store import LocalStore
+from stream.stores.sqlite_store import SqliteStore
 from tests.servers import ROOT
 from tests.threads import (
     assert_same,
@@ -22,14 +22,18 @@ from tests.threads import (
     scrambled,
 )
 
+pytestmark = pytest.mark.usefixtures("with_and_without_prefetching")
 seeds = pytest.mark.parametrize("seed", range(8))
 
 
 def stream(model, messages, dice):
     """In random batches, with everything but the store made anew for each."""
-    store = LocalStore()
-    batches = random_batches([*messages, Flush()], dice)
-    return [output for batch in batches for output in pipeline(model, store).process(batch)]
+    store, outputs = SqliteStore(), []
+    for batch in random_batches([*messages, Flush()], dice):
+        stages = pipeline(model, store)
+        with stages.detector.read_ahead:
+            outputs += stages.process(batch, coming=dice.choices(messages, k=5))
+    return outputs
 
 
 @seeds
@@ -134,7 +138,7 @@ def test_a_thread_scores_as_if_deleted_replies_had_never_come(touchy_model, seed
         assert last[thread].probability == pytest.approx(afresh, abs=1e-4)
 
 
-class CountingStore(LocalStore):
+class CountingStore(SqliteStore):
     touched = 0
 
     def read(self, keys):

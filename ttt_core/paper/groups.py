@@ -12,23 +12,27 @@ SOURCE, PARENT, CHILD = range(3)
 
 
 class Group(NamedTuple):
-    members: tuple[int, ...]  # rows, the parent's first
-    role: int  # of the parent
+    """A parent and its children, which are encoded together."""
+
+    members: tuple[int, ...]  # Their rows. The parent's comes first.
+    role: int  # The parent's role.
     first_output: int
 
 
 class Snapshot(NamedTuple):
     """One tree as it stood at one size."""
 
-    posts: list[int]  # each post's final row
-    outputs: list[int]  # of all its groups, in an order that depends only on the tree
+    posts: list[int]  # Each post's final row.
+    outputs: list[int]  # The rows of all its groups, in an order that depends only on the tree.
 
 
 class Plan:
+    """The groups to encode, in rounds. A group needs only the outputs of earlier rounds."""
+
     def __init__(self, posts: int, top_down: bool) -> None:
         """Rows below `posts` are post vectors."""
         self.rows = posts
-        self.rounds: defaultdict[int, list[Group]] = defaultdict(list)  # none needs a later one
+        self.rounds: defaultdict[int, list[Group]] = defaultdict(list)
         self._top_down = top_down
         self._outputs: dict[tuple[int, ...], range] = {}
         self._ready_after: dict[int, int] = {}

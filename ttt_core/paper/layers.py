@@ -11,7 +11,10 @@ from ttt_core.config import PaperConfig
 
 
 class Sets:
-    """Attention alone needs padding, so it takes sets of like size together."""
+    """Says which of N packed rows belong to which set.
+
+    Only attention needs the sets padded, so for that they are put in buckets of like size.
+    """
 
     def __init__(self, sizes: Sequence[int], device: torch.device) -> None:
         lengths = np.array(sizes)

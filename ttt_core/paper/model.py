@@ -1,4 +1,4 @@
-"""The paper's network in the stream. It keeps post vectors, group outputs and temporal state."""
+"""Runs the paper's network in the stream."""
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
@@ -12,9 +12,15 @@ from ttt_core.paper.groups import Plan, Snapshot
 from ttt_core.paper.network import PaperNetwork, Thread
 from ttt_core.paper.words import Words
 from ttt_core.steps import Step, StepResult, Tree, TreePost
+from ttt_core.text.read_ahead import ReadAhead
 
 
 class PaperModel(Model[PaperNetwork]):
+    """One of the paper's models. A step needs the whole thread, so its cost grows with the thread.
+
+    It stores post vectors, group outputs and the temporal state, and redoes only what changed.
+    """
+
     def __init__(self, card: Card, words: Words, networks: Mapping[str, PaperNetwork]) -> None:
         super().__init__(card, networks)
         self.words = words
@@ -30,7 +36,7 @@ class PaperModel(Model[PaperNetwork]):
         prefixes = (Thread(pieces[:n], parents[:n]) for n in range(1, len(parents) + 1))
         return [network.probabilities(network.represent([t], self.words)).item() for t in prefixes]
 
-    def _step(self, network: PaperNetwork, steps: Sequence[Step]) -> list[StepResult]:
+    def _step(self, network: PaperNetwork, steps: Sequence[Step], _: ReadAhead) -> list[StepResult]:
         pieces = self.words.pieces([post.text for step in steps for post in step.posts])
         fresh = network.posts(pieces, self.words).split([len(step.posts) for step in steps])
         earlier = [[step.context[number] for number in range(step.start)] for step in steps]
@@ -43,7 +49,8 @@ class PaperModel(Model[PaperNetwork]):
             [p.parent for p in (*old, *s.posts)] for old, s in zip(earlier, steps, strict=True)
         ]
 
-        # A thread's state is the outputs of its last tree's groups, and then its past.
+        # A thread's stored state is the outputs of its last tree's groups, followed by what the
+        # temporal encoder keeps of the closed windows, which we call its past.
         plan, known, pasts = Plan(firsts[-1], network.config.top_down), [], []
         for step, first, tree in zip(steps, firsts, parents, strict=False):
             kept = (
@@ -77,7 +84,7 @@ class PaperModel(Model[PaperNetwork]):
         probabilities: list[float | None] = []
         for size, tree, of_tree in zip(sizes, trees, weights.split(sizes), strict=True):
             [after], state = network.advance([past], tree[None])
-            past = past if size % self.k else after  # an open window leaves no trace
+            past = past if size % self.k else after  # Only a closed window changes the past.
             attention += (of_tree[step.start + len(attention) :] * size).tolist()
             probabilities += [None] * (len(attention) - len(probabilities) - 1)
             probabilities.append(network.probabilities(state).item())

@@ -14,15 +14,19 @@ from ttt_core.paper.groups import CHILD, Plan, Snapshot
 from ttt_core.paper.layers import Layer, Sets
 from ttt_core.paper.words import Words
 
-INITIAL_SPREAD = 0.02  # BERT's
+INITIAL_SPREAD = 0.02  # This is the spread that BERT starts with.
 
 
 class Thread(NamedTuple):
-    pieces: Sequence[Sequence[int]]  # of each post
+    """A thread as the network takes it: each post's word pieces, and its parent's number."""
+
+    pieces: Sequence[Sequence[int]]
     parents: Sequence[int]
 
 
 class PaperNetwork(nn.Module):
+    """One set of weights for any of the paper's five models. Its config says which."""
+
     trained_on: Tensor
 
     def __init__(self, config: PaperConfig, word_width: int, threads: int = 0) -> None:

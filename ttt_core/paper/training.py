@@ -18,21 +18,23 @@ from ttt_core.config import Card, PaperConfig, Weights
 from ttt_core.paper.network import PaperNetwork, Thread
 from ttt_core.paper.words import Words
 from ttt_core.steps import Tree
-from ttt_core.text import fingerprint
+from ttt_core.text.cleaning import fingerprint
 from ttt_core.training.examples import events_of
 from ttt_core.training.splits import weights_to_train
 
-MAX_POSTS = 32  # four windows: the cost grows with the square of this
+MAX_POSTS = 32  # Training reads four windows of a thread. Its cost grows with the square of this.
 SAVE_EVERY = 60.0
-SORT_WITHIN = 16  # batches
+SORT_WITHIN = 16  # Threads are sorted by depth within runs of this many batches.
 
 
 @dataclass(frozen=True)
 class PaperRecipe:
+    """The settings for training the paper's network."""
+
     seed: int = 0
     epochs: int = 2
     batch_threads: int = 16
-    rate: float = 4.2e-5  # at the published width, and in inverse proportion at any other
+    rate: float = 4.2e-5  # This is for the published width. A narrower network gets a higher rate.
     l2: float = 1e-5
 
 
@@ -91,10 +93,12 @@ def fit_paper(
     job = repr((config, recipe, words.config, threads, labels.tolist()))
     file = cache_folder() / "training" / f"{hashlib.sha256(job.encode()).hexdigest()}.safetensors"
     batches, saved_at = list(_batches(threads, recipe)), time.monotonic()
-    halve = config.width >= 256 and _has_bfloat16(words.device)  # narrow layers gain nothing
+    use_bfloat16 = config.width >= 256 and _has_bfloat16(
+        words.device
+    )  # Narrow layers gain nothing.
     for step in range(_resume(file, network, optimiser), len(batches)):
         torch.manual_seed(recipe.seed + step)
-        with torch.autocast(words.device.type, torch.bfloat16, enabled=halve):
+        with torch.autocast(words.device.type, torch.bfloat16, enabled=use_bfloat16):
             logits = network.head(network.represent([threads[row] for row in batches[step]], words))
         optimiser.zero_grad()
         cross_entropy(logits.float(), labels[batches[step]]).backward()
@@ -107,14 +111,14 @@ def fit_paper(
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is slower than full precision."""
+    """Whether the hardware has bfloat16. Emulating it is slower than full precision."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _batches(threads: Sequence[Thread], recipe: PaperRecipe) -> Iterator[list[int]]:
-    """Trees of like depth together, since a batch takes as many rounds as its deepest."""
+    """Put trees of like depth together, because a batch takes as many rounds as its deepest."""
     random, size = np.random.default_rng(recipe.seed), recipe.batch_threads
     depths = [_depth(thread.parents) for thread in threads]
     for _ in range(recipe.epochs):

@@ -8,8 +8,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from torch import Tensor
 
 from ttt_core.config import Encoder, ReaderConfig
-from ttt_core.encoder import load_pretrained
-from ttt_core.text import clean
+from ttt_core.text.cleaning import clean
+from ttt_core.text.pretrained import load_pretrained
 
 BERT = ReaderConfig(
     source_encoders=(Encoder(name="google-bert/bert-base-uncased", layers=(0,)),), cues={}
@@ -22,6 +22,8 @@ def content_words(text: str) -> str:
 
 
 class Words:
+    """Splits posts into word pieces and embeds them. It is the paper's models' reader."""
+
     def __init__(self, config: ReaderConfig, device: torch.device) -> None:
         self.device = device
         self._tokenizer, model, spec = load_pretrained(config.source_encoders[0])

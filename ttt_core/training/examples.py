@@ -11,18 +11,20 @@ import torch
 from torch import Tensor
 
 from ttt_core.cache import cache_folder, replacing
+from ttt_core.causal.windows import Layout, Stretch
 from ttt_core.config import event_key
-from ttt_core.reader import Reader
 from ttt_core.steps import Tree
-from ttt_core.text import clean, fingerprint
-from ttt_core.windows import Layout, Stretch
+from ttt_core.text.cleaning import clean, fingerprint
+from ttt_core.text.reader import Reader
 
-MAX_POSTS = 64  # training reads no further into a thread; 97% of PHEME's end sooner
-CHUNK = 256  # threads to a cache file, so that an interrupted run keeps what it has read
+MAX_POSTS = 64  # Training reads no further into a thread. 97% of PHEME's threads end sooner.
+CHUNK = 256  # Threads in each cache file. An interrupted run keeps the files that it finished.
 
 
 @dataclass
 class Examples:
+    """T labelled threads as vectors. Indexing it with a mask or with rows gives a subset."""
+
     sources: Tensor  # [T, S]
     posts: list[Tensor]  # T of [n, P]
     parents: list[list[int]]
@@ -50,7 +52,10 @@ class Examples:
 
 
 def balancing_weights(events: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """[T], mean 1. Each class of each event weighs the same, so a topic predicts nothing."""
+    """A weight for each thread, such that each class of each event weighs the same in total.
+
+    A network then gains nothing from learning to recognise an event's topic.
+    """
     return equal_group_weights(np.char.add(events, labels.astype(str)))
 
 
@@ -60,7 +65,7 @@ def equal_group_weights(groups: np.ndarray) -> np.ndarray:
 
 
 def events_of(trees: Sequence[Tree]) -> np.ndarray:
-    """Each event in its first spelling."""
+    """Each thread's event. All the spellings of one event become the first that was seen."""
     spellings = {event_key(tree.event or ""): tree.event or "" for tree in reversed(trees)}
     return np.array([spellings[event_key(tree.event or "")] for tree in trees])
 

@@ -13,18 +13,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ttt_core.causal.network import Network
 from ttt_core.config import NetworkConfig
-from ttt_core.network import Network
 from ttt_core.training.examples import Examples, balancing_weights
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings for training our network."""
+
     seed: int = 0
     epochs: int = 3
     batch_threads: int = 64
     rate: float = 3e-3
-    attention_rate: float = 3e-4  # attention overfits far sooner than the rest
+    attention_rate: float = 3e-4  # Attention overfits far sooner than the rest.
     weight_decay: float = 2.0
     probe_penalty: float = 2.0
 
@@ -46,7 +48,7 @@ def _fit_probe(network: Network, examples: Examples, recipe: Recipe) -> None:
     vectors = scaler.fit_transform(examples.sources.cpu().numpy())
     probe = LogisticRegression(C=1 / (recipe.probe_penalty * len(examples)), max_iter=500)
     probe.fit(vectors, examples.labels, balancing_weights(examples.events, examples.labels))
-    weight = probe.coef_ / scaler.scale_  # so that the stream need not standardise
+    weight = probe.coef_ / scaler.scale_  # The stream then need not standardise its vectors.
     network.probe.weight.copy_(torch.from_numpy(weight))
     network.probe.bias.copy_(torch.from_numpy(probe.intercept_ - weight @ scaler.mean_))
 
@@ -54,7 +56,8 @@ def _fit_probe(network: Network, examples: Examples, recipe: Recipe) -> None:
 def _fit_replies(network: Network, examples: Examples, recipe: Recipe) -> None:
     replies = torch.cat([posts[1:] for posts in examples.posts])
     network.post_mean.copy_(replies.mean(0))
-    network.post_scale.copy_(replies.std(0, correction=0) + 0.02)  # or a rare cue would shout
+    # The constant keeps a rare cue, whose spread is tiny, from becoming a huge input.
+    network.post_scale.copy_(replies.std(0, correction=0) + 0.02)
 
     labels = replies.new_tensor(examples.labels)
     weights = replies.new_tensor(balancing_weights(examples.events, examples.labels))
@@ -68,7 +71,7 @@ def _fit_replies(network: Network, examples: Examples, recipe: Recipe) -> None:
     for batch in np.concatenate([random.permutation(count) for _ in range(recipe.epochs)]):
         rows, (sources, posts, layout) = batches[batch], inputs[batch]
         logits = network.whole_threads(sources, posts, layout).reply_logits
-        # A loss after every reply, since the stream may ask for a score after any.
+        # There is a loss after every reply, because the stream may ask for a score after any.
         share = weights[rows] / (layout.thread.bincount() - 1) / len(rows)
         loss = binary_cross_entropy_with_logits(
             logits,

@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
+from ttt_core.causal.network import Network
 from ttt_core.config import Card, NetworkConfig, ReaderConfig, Weights, event_key
 from ttt_core.errors import TttError
-from ttt_core.network import Network
 from ttt_core.steps import Tree
 from ttt_core.training.examples import Examples, equal_group_weights
 from ttt_core.training.fit import Recipe, fit_network
 from ttt_core.training.splits import held_out_folds, weights_to_train
 
 MAX_INNER_FOLDS = 5
-ALERT_PRECISION = 0.75  # what default alerts aim for
+ALERT_PRECISION = 0.75  # The default threshold aims for this precision, and this recall.
 ALERT_RECALL = 0.5
 
 
@@ -63,11 +63,13 @@ def train(
 
 
 class _Trainer:
+    """Fits and calibrates networks on subsets of the examples, and fits no subset twice."""
+
     def __init__(self, examples: Examples, config: NetworkConfig, recipe: Recipe) -> None:
         self._examples = examples
         self._config = config
         self._recipe = recipe
-        self._fitted: dict[bytes, Network] = {}  # folds share many of their inner networks
+        self._fitted: dict[bytes, Network] = {}  # Folds share many of their inner networks.
 
     def calibrated(self, rows: np.ndarray) -> tuple[Network, float]:
         """A network for these threads, and its default alert threshold."""
@@ -109,7 +111,7 @@ class _Trainer:
 
 
 def _alert_threshold(peaks: np.ndarray, labels: np.ndarray) -> float:
-    """The backtest of each threshold: take the one that clears both aims by the widest margin."""
+    """The threshold that clears both the precision and the recall aim by the widest margin."""
     thresholds = np.arange(5, 100) / 100
     fired = peaks >= thresholds[:, None]
     caught = (fired & labels).sum(1)

@@ -14,7 +14,10 @@ def weights_to_train(events: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def held_out_folds(events: np.ndarray, labels: np.ndarray, most: int) -> list[np.ndarray]:
-    """Masks of whole events, if each leaves both classes to learn from; else slices of time."""
+    """A mask of the threads to hold out, for each of at most `most` folds of whole events.
+
+    If holding an event out would leave only one class to learn from, the folds are slices of time.
+    """
     fold = np.unique(events, return_inverse=True)[1] % most
     if any(len(set(labels[fold != held_out])) < 2 for held_out in set(fold)):
         for of_class in (labels, ~labels):

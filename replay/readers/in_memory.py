@@ -1,0 +1,57 @@
+"""Reads the posts that a Python program passes: dicts, our own messages, or a DataFrame."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NoReturn
+
+from replay.readers.dates import DateOrder
+from replay.readers.formats import PlacedRow, add_rows
+from replay.readers.ours import column_name
+from replay.recording import Recording
+from stream.messages import Content, InvalidMessage
+from ttt_core.errors import TttError
+
+Item = tuple[object, object]  # Its number or its label in a DataFrame's index, and the post.
+
+
+def read_items(items: Iterable[Item], recording: Recording, order: DateOrder | None) -> None:
+    """Unlike a file's, a bad row is an error here, since the caller has it at hand to correct."""
+
+    def rows() -> Iterator[PlacedRow]:
+        for place, item in items:
+            if isinstance(item, Content):
+                recording.add(item)
+            elif isinstance(item, Mapping):
+                yield f"Row {place}", _without_label(item)
+            else:
+                yield f"Row {place}", InvalidMessage(f"a {type(item).__name__} is not a post")
+
+    add_rows(rows(), recording, order, _refuse)
+
+
+def items_of_frame(frame: Any) -> Iterator[Item]:
+    """A pandas DataFrame's rows, read as the same table would be from a file."""
+    names = [column_name(str(name)) for name in frame.columns]
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise TttError(f"Two columns are named {twice[0]}. Rename one.")
+    places = list(frame.index)
+    # An index may be a column that was set aside, as by set_index("id").
+    if levels := [n for n in frame.index.names if n and column_name(str(n)) not in names]:
+        frame = frame.reset_index(levels)
+    texts = [name for name in frame.columns if column_name(str(name)) == "text"]
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    for place, row in zip(places, rows, strict=True):
+        for name in texts:  # pandas reads an empty text as missing, and "112" as a number.
+            row[name] = "" if row[name] is None else str(row[name])
+        yield place, row
+
+
+def _without_label(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """Scoring needs no labels, so a column of them may be in any form."""
+    return {str(name): value for name, value in row.items() if column_name(str(name)) != "label"}
+
+
+def _refuse(where: str, error: InvalidMessage) -> NoReturn:
+    raise TttError(
+        f"{where}: {error}. Correct it or leave it out. "
+        "A post has id, thread_id, parent_id, created_at and text."
+    )

@@ -1,0 +1,1 @@
+"""Groups the threads that repeat a claim, so that their scores and verdicts inform each other."""

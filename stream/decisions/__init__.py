@@ -1,0 +1,1 @@
+"""What people decide: subscriptions, verdicts, mutes, separations and acknowledgements."""

@@ -1,1 +1,0 @@
-"""People's work: what they watch, and what they have decided."""

@@ -1,1 +1,0 @@
-"""The `ttt` command: it parses, wires and prints."""

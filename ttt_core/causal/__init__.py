@@ -1,0 +1,1 @@
+"""Our model. No post depends on a later one, so a step needs to read only the new posts."""

@@ -1,0 +1,1 @@
+"""Readers of text. They turn posts into vectors, and learn nothing themselves."""

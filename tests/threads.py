@@ -11,7 +11,7 @@ from stream.decisions.messages import Subscription
 from stream.decisions.standing import Decisions
 from stream.detector.detector import Detector
 from stream.embedded import EmbeddedStages
-from stream.messages import Alert, Flush, Post, Score
+from stream.messages import Alert, Delete, DeleteAuthor, Flush, Post, Score
 from stream.settings import EXPIRE_AFTER
 from ttt_core.causal.model import CausalModel
 from ttt_core.causal.network import Network
@@ -65,6 +65,17 @@ def disturbed(posts, random):
         place = random.randint(posts.index(repeat) + 1, len(posts))
         posts.insert(place, repeat.model_copy(update={"text": "a later copy"}))
     return posts
+
+
+def busy_stream(dice, **fields):
+    """Disturbed posts by a few authors, with deletes among them."""
+    posts = disturbed(random_posts(dice, threads=6), dice)
+    posts = [p.model_copy(update={"author_id": f"u{len(p.id + p.text) % 5}"}) for p in posts]
+    for victim in dice.sample(posts, 6):
+        named = Delete(id=victim.id, thread_id=dice.choice([victim.thread_id, None]), at=victim.at)
+        erase = dice.choice([named, named, DeleteAuthor(author_id=victim.author_id, at=victim.at)])
+        posts.insert(dice.randrange(len(posts)), erase)
+    return [message.model_copy(update=fields) for message in posts]
 
 
 def random_batches(messages, random):

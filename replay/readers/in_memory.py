@@ -41,8 +41,14 @@ def items_of_frame(frame: Any) -> Iterator[Item]:
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     for place, row in zip(places, rows, strict=True):
         for name in texts:  # pandas reads an empty text as missing, and "112" as a number.
-            row[name] = "" if row[name] is None else str(row[name])
+            row[name] = _as_text(row[name])
         yield place, row
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else str(cell)
 
 
 def _without_label(row: Mapping[Any, Any]) -> dict[str, Any]:

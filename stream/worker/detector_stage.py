@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from msgspec import Struct, json
+from msgspec import DecodeError, Struct, json
 
 from stream.detector.detector import Detector
 from stream.detector.queries import ticks_needed
@@ -78,7 +78,8 @@ class DetectorStage:
     def expect(self, records: Iterable[Record]) -> None:
         self._coming = []
         for record in records:
-            with suppress(ValueError, RecursionError):  # `process` will report an invalid record.
+            # An invalid record is passed over here, because `process` will report it.
+            with suppress(DecodeError, ValueError, RecursionError):
                 ids = json.decode(record.value, type=_Ids)
                 if ids.id == ids.thread_id:
                     self._coming.append(decode(record.value, INPUTS))

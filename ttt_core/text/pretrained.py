@@ -70,7 +70,7 @@ def mean_states(model: nn.Module, layers: Sequence[int], ids: Tensor, mask: Tens
     """The mean state of each text's tokens after these layers. [B, S], [B, S] -> [B, width]"""
     output = model(input_ids=ids, attention_mask=mask, output_hidden_states=True)
     # A model that is cut down to its embeddings lists no hidden states, but it has a last one.
-    after = [*output.hidden_states[:-1], output.last_hidden_state]
+    after = [*(output.hidden_states or ())[:-1], output.last_hidden_state]
     states = torch.cat([after[layer] for layer in layers], dim=2)
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 

@@ -12,8 +12,8 @@ from tests.threads import (
     alerts_of,
     assert_same,
     at,
+    busy_stream,
     desk,
-    disturbed,
     everything_in,
     pipeline,
     plain_trees,
@@ -36,16 +36,6 @@ def people():
 @pytest.fixture
 def running(model, people):
     return pipeline(model, people=people, expire_after=LIFE)
-
-
-def busy_stream(dice, **fields):
-    posts = disturbed(random_posts(dice, threads=6), dice)
-    posts = [p.model_copy(update={"author_id": f"u{len(p.id + p.text) % 5}"}) for p in posts]
-    for victim in dice.sample(posts, 6):
-        named = Delete(id=victim.id, thread_id=dice.choice([victim.thread_id, None]), at=victim.at)
-        erase = dice.choice([named, named, DeleteAuthor(author_id=victim.author_id, at=victim.at)])
-        posts.insert(dice.randrange(len(posts)), erase)
-    return [message.model_copy(update=fields) for message in posts]
 
 
 def test_an_idle_thread_expires_and_a_late_reply_raises_no_alert(running):

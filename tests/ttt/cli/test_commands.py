@@ -19,6 +19,12 @@ def test_the_command_starts_without_the_heavy_imports():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_commands_that_score_nothing_do_not_import_torch():
+    modules = "stream.web.server, stream.worker.connections, stream.sources.ingest, ttt.cli.loading"
+    code = f"import sys, {modules}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
 def test_the_demo_alerts_and_says_what_it_is():
     output = ttt("demo").stdout
     for words in ("model-written fiction", "ALERT", "73 posts in 8 threads", "unverified claim"):

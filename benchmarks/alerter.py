@@ -49,7 +49,8 @@ def posts_a_second(
 def main(data: Path) -> None:
     stages = load_stages(Settings(), quiet=True)
     inputs: dict[str, list[Content]] = {"PHEME": list(read(data))}
-    for count in (5000, 50_000):  # each looks for its claim, and with so few words all look alike
+    # Each source searches for its claim. Their vocabulary is small, so each has many candidates.
+    for count in (5000, 50_000):
         inputs[f"{count:,} sources"] = [Post(**row) for row in traffic(count, 1, 20)]
     figures = {}
     with TemporaryDirectory() as folder, Servers(folder) as servers:

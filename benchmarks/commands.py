@@ -32,13 +32,13 @@ def traffic(posts: int, source_share: float, words: int) -> Iterator[dict[str, A
         if not sources or dice.random() < source_share:
             sources.append(thread := str(n))
         else:
-            thread = dice.choice(sources[-500::10])  # so that most sources get no reply
+            thread = dice.choice(sources[-500::10])  # Most sources then get no reply.
         text = " ".join(dice.choices(WORDS, k=words))
         yield {"id": str(n), "thread_id": thread, "created_at": at(n).isoformat(), "text": text}
 
 
 def labelled(posts: int, name: str) -> Iterator[dict[str, Any]]:
-    """At random, in three events. Only the time that they take means anything."""
+    """Give the threads random labels, in three events. Only the timing is meaningful."""
     dice = Random(name)
     for row in traffic(posts, 0.05, 20):
         if row["id"] == row["thread_id"]:

@@ -36,7 +36,7 @@ PARTS = {
     ],
 }
 REST = "the rest"
-ALONE = 300  # sources
+ALONE = 300  # How many sources are also timed one at a time.
 
 
 class Stopwatch:

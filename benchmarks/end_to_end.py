@@ -26,7 +26,7 @@ from tests.servers import Servers, background, is_consumed, messages_of, ttt, va
 from tests.threads import TOLERANCE, assert_same
 from ttt_core.files import load_model
 
-KEEP = 3e8  # seconds, so that Redis still holds every post at the end
+KEEP = 3e8  # Threads expire after this many seconds, so Redis holds every post at the end.
 Outputs = list[dict[str, Any]]
 
 

@@ -25,7 +25,7 @@ def measure(connections: Connections, count: int) -> dict[str, float]:
         wait_until_applied(connections)
 
     def score_again() -> None:
-        connections.broker.send([Flush()])  # or it would wait for its deadline
+        connections.broker.send([Flush()])  # Otherwise the rebuild waits for its deadline.
         wait_until_applied(connections)
 
     def scored() -> int:

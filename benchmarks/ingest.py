@@ -25,7 +25,7 @@ from stream.worker.connections import open_connections
 from tests.servers import Servers, background, records_of, wait_for
 from tests.stand_ins import V2, Bluesky, uri
 
-POSTS = 30_000  # to each of the two runs
+POSTS = 30_000  # In each of the two runs.
 
 
 def main(data: Path) -> None:

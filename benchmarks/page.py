@@ -32,7 +32,8 @@ PATHS = {
 
 def fill(settings: Settings) -> None:
     dice = Random(0)
-    texts = [" ".join(dice.choices(WORDS, k=25)) for _ in range(50)]  # few, to be quick to read
+    # There are only a few different texts, so that encoding them is quick.
+    texts = [" ".join(dice.choices(WORDS, k=25)) for _ in range(50)]
     sources = [post(f"t{n}", f"t{n}", text=dice.choice(texts)) for n in range(THREADS)]
     replies = [post(f"r{n}", "t0", "t0", text=dice.choice(texts)) for n in range(REPLIES)]
     with open_connections(settings) as connections:

@@ -22,7 +22,7 @@ from tests.threads import WORDS, post
 from ttt.cli.loading import load_stages
 
 REPLIES = 10_000
-SAMPLE = 50  # steps at each end
+SAMPLE = 50  # How many steps of each thread are timed.
 
 
 def steps(shape: str, name: str, k: int) -> list[list[Post]]:
@@ -42,11 +42,12 @@ def measure(pipeline: EmbeddedStages, client: redis.Redis, shape: str, k: int) -
         return int(stats["total_net_input_bytes"] + stats["total_net_output_bytes"])
 
     young, old = steps(shape, "new", k), steps(shape, "old", k)
-    for step in [*old[:-SAMPLE], young[0]]:  # a source's strong reader would flatter the old one
+    # The new thread's first step is not timed either, because encoding its source is slow.
+    for step in [*old[:-SAMPLE], young[0]]:
         pipeline.process(step)
-    probing = -traffic() + traffic()  # what asking itself costs
+    probing = -traffic() + traffic()  # The traffic that measuring itself causes.
     times, sizes = [], []
-    # Turn and turn about, so that the machine's drift falls on both alike.
+    # The two threads alternate, so that any drift in the machine's speed affects both.
     for step in chain(*zip(young[1 : SAMPLE + 1], old[-SAMPLE:], strict=True)):
         before = traffic()
         times.append(1000 * seconds(pipeline.process, step))

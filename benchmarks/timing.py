@@ -33,7 +33,7 @@ def play(connections: Connections, posts: Iterable[Post]) -> None:
 
 
 def records_a_second(stage: Stage, connections: Connections) -> float:
-    """A Faust agent in this process, on its topic's backlog. The first batch starts the clock."""
+    """Run a stage in this process over its backlog. The clock starts after its first batch."""
     backlog, process = sum(connections.broker.ends(stage.topic)), stage.process
     done: list[tuple[float, int]] = []
 

@@ -25,7 +25,7 @@ from stream.stores.transaction import Transaction
 from ttt_core.files import load_model
 from ttt_core.training.splits import weights_to_train
 
-LEAST_PRECISION = 0.72  # the aim is 0.70 on events that it has not seen
+LEAST_PRECISION = 0.72  # This leaves a margin over the aim, which is 0.70 on unseen events.
 BASE = Tuning(0.2, 0.1, 10, 0.1, 0.6, 0.5)
 GROUPINGS = [
     structs.replace(BASE, join_at=j, fading=f) for j, f in product((0.18, 0.2, 0.22), (0.07, 0.1))
@@ -75,7 +75,7 @@ def grouping(threads: list[History], tuning: Tuning) -> list[float]:
 
 
 def merits(threads: list[History], tunings: list[Tuning]) -> np.ndarray:
-    """AUC and macro-F1, with verdicts and without, count alike."""
+    """For each tuning, the sum of its AUC and macro-F1, both with verdicts and without."""
     labels, once = np.array([thread.is_rumour for thread in threads]), np.ones((1, len(threads)))
     found = [
         [measure(labels, r, once) for r in play(threads, tunings, share)[1]] for share in (0, 0.1)

@@ -31,7 +31,7 @@ class Player:
         now: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        self.coming: list[Content] = []  # The batch after the present one, if it is not waited for.
+        self.coming: list[Content] = []  # The next batch, for reading ahead. Empty when paced.
         rest = iter(messages)
         first = list(islice(rest, 1))
         self._messages = chain(first, rest)

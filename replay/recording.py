@@ -48,9 +48,7 @@ class Skipped:
     """The rows of the input that gave no post."""
 
     count: int = 0
-    first: list[str] = field(
-        default_factory=list
-    )  # Where the first few unusable rows are, and why.
+    first: list[str] = field(default_factory=list)  # The first few places, each with its reason.
     by_design: dict[str, int] = field(default_factory=dict)  # Counts of retweets and the like.
 
     def add(self, where: str, why: object) -> None:

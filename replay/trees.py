@@ -8,7 +8,7 @@ from ttt_core.steps import Tree
 
 
 def trees(recording: Recording) -> list[Tree]:
-    """They are grown by the Detector's own code, so training sees the trees that it will."""
+    """Build each tree with the Detector's own code, so training and scoring see the same trees."""
     transaction = Transaction(SqliteStore())  # This is never committed.
     threads = {thread_id: Thread(thread_id, transaction) for thread_id in recording.sources}
     for post in recording.remaining_posts():

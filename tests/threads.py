@@ -122,16 +122,16 @@ def scrambled(model, k, layers):
     return CausalModel(card, model.reader, networks)
 
 
-def desk(fire_at=0.6, clear_below=0.45):
+def watching_all(fire_at=0.6, clear_below=0.45):
     return Decisions(
         Subscription(name="all", everything=True, fire_at=fire_at, clear_below=clear_below)
     )
 
 
-def pipeline(model, store=None, people=None, sinks=(), expire_after=EXPIRE_AFTER):
-    people = people or desk()
-    alerter = Alerter(model.default_threshold, people, sinks)
-    return EmbeddedStages(Detector(model, WAIT, expire_after, people), alerter, store)
+def pipeline(model, store=None, decisions=None, sinks=(), expire_after=EXPIRE_AFTER):
+    decisions = decisions or watching_all()
+    alerter = Alerter(model.default_threshold, decisions, sinks)
+    return EmbeddedStages(Detector(model, WAIT, expire_after, decisions), alerter, store)
 
 
 def alerts_of(outputs):

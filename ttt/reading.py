@@ -1,5 +1,6 @@
 """Reads posts from whatever a user passes. The command and the Python API both come here."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
@@ -81,8 +82,10 @@ def open_recording(
 
     Pass `earlier_thread` if these posts continue earlier ones, which may hold their sources.
     """
-    paths, items = _paths_and_items(posts)
-    if paths == [Path("pheme")] and not paths[0].exists():
+    names, items = _paths_and_items(posts)
+    # Unlike Path.expanduser, this leaves a name such as "~posts.csv" as it is.
+    paths = [Path(os.path.expanduser(name)) for name in names]  # noqa: PTH111
+    if names == ["pheme"] and not paths[0].exists():
         paths = [download(settings.pheme_url, PHEME, on_download)]
     recording = readers.read(
         *paths, items=items, date_order=settings.date_order, earlier_thread=earlier_thread
@@ -99,12 +102,12 @@ def open_recording(
     return recording
 
 
-def _paths_and_items(posts: Any) -> tuple[list[Path], Iterable[Item]]:
+def _paths_and_items(posts: Any) -> tuple[list[AnyPath], Iterable[Item]]:
     if hasattr(posts, "columns"):
         if not hasattr(posts, "notna"):
             raise TttError("That table is not a pandas DataFrame. Give its rows as dicts.")
         return [], items_of_frame(posts)
     is_one = isinstance(posts, str | PathLike | Mapping | messages.Message)
     given = list(posts) if isinstance(posts, Iterable) and not is_one else [posts]
-    paths = [Path(one).expanduser() for one in given if isinstance(one, str | PathLike)]
+    paths: list[AnyPath] = [one for one in given if isinstance(one, str | PathLike)]
     return paths, [item for item in enumerate(given) if not isinstance(item[1], str | PathLike)]

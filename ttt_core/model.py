@@ -40,7 +40,7 @@ class Model(ABC, Generic[N]):
         return not language or primary_language(language) in self.card.reader.languages
 
     def weights_for(self, event: str | None) -> str:
-        """The full name of the weights that score a thread of this event. They never saw it."""
+        """The full name of an event's weights: the live ones, unless they were trained on it."""
         return f"{self.version}/{self._weights_for(event).name}"
 
     def default_threshold(self, weights: str) -> float:

@@ -73,7 +73,7 @@ def main(data: Path, device: str = "cpu") -> None:
     events = sorted({str(tree.event) for tree in labelled(data)})
     runs = dict.fromkeys([FULL, *SAME_WIDTH.values(), *RIVALS.values(), *SWEEP])
     jobs = [(run, event) for run in runs for event in events if not run.file(event).exists()]
-    # A process to a core: these networks' steps are too small to share well.
+    # Each core gets its own process, because these networks' steps are too small to share.
     cores = os.cpu_count() if device == "cpu" else 1
     with ProcessPoolExecutor(cores, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
         for job in [pool.submit(hold_out, data, device, *job) for job in jobs]:

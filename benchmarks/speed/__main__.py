@@ -23,8 +23,8 @@ from stream.messages import Post
 from stream.settings import Settings
 from tests.servers import Servers
 
-EVERY = 7  # of PHEME's threads, since the rivals would take an hour on them all
-ROUNDS = 3  # each on other threads; a shared machine's speed drifts within minutes
+EVERY = 7  # A round takes every seventh thread, because the rivals would take an hour on all.
+ROUNDS = 3  # Each has other threads. There are several because a machine's speed drifts.
 
 
 def apart(job: Any, *arguments: Any) -> Any:

@@ -49,7 +49,7 @@ def embedded_in_full_precision() -> Job:
 
 
 def paper_keeping_state() -> Job:
-    """Through our Detector, with no provisional scores but the source's. Weights are random."""
+    """The paper's network in our Detector, with random weights and no deadlines."""
     live = Weights(name="live", events=(), threads=0, fire_at=1)
     config = PRESETS["ttt-g-td"]
     card = Card(

@@ -18,7 +18,7 @@ from stream.settings import Settings
 from stream.worker.connections import Connections, open_connections
 from tests.servers import background, wait_for
 
-REPEATS = 2  # of the posts at half load, so that a p99 has some thousands of windows behind it
+REPEATS = 2  # The posts are sent twice at half load, so that the p99 rests on thousands of windows.
 
 
 def _renamed(posts: list[Post], prefix: str) -> list[Post]:
@@ -29,7 +29,7 @@ def _renamed(posts: list[Post], prefix: str) -> list[Post]:
 
 
 def _latencies(connections: Connections, posts: list[Post], rate: float) -> list[float]:
-    """From producing a post that closes a window to consuming its score, risk and all."""
+    """Milliseconds from producing each post that closes a window to consuming its risk."""
     sizes = Counter[str]()
     sent: dict[str, float] = {}
     got: dict[str, float] = {}
@@ -78,7 +78,7 @@ def measure_worker(
         live = [post for n in range(REPEATS) for post in _renamed(posts, f"live{n}")]
         before = _redis_bytes(connections)
         latencies = _latencies(connections, live, rate / 2)
-        connections.broker.send([Flush()])  # so that every post has its state
+        connections.broker.send([Flush()])  # Then every post has its state in Redis.
         wait_until_applied(connections)
         return {
             "posts_per_second": round(rate),
@@ -90,7 +90,7 @@ def measure_worker(
 
 
 def measure_idle_faust(settings: Settings, posts: list[Post]) -> dict[str, Any]:
-    """Our agent with a stage that does nothing, on a backlog of the posts four times over."""
+    """Time our agent with a stage that does nothing, on a backlog of four copies of the posts."""
     with open_connections(settings) as connections:
         connections.broker.send(posts * 4)
         nothing: Any = SimpleNamespace(name="idle", topic=connections.broker.posts)

@@ -42,7 +42,7 @@ def _backtest(histories: Sequence[History], alerts: Sequence[Alert]) -> dict[str
     caught = [(h, first[h.source.id]) for h in histories if h.is_rumour and h.source.id in first]
     delays = [(alert.at - history.source.created_at).total_seconds() for history, alert in caught]
     to_come = [1 - (alert.posts - 1) / h.replies for h, alert in caught if h.replies]
-    # A claim counts as reached only if a thread of its own notified, not one it was merged with.
+    # A labelled claim counts as reached only if one of its own threads notified.
     claims = {h.source.id: (h.event, h.claim) for h in histories if h.claim}
     alerted = {claims[a.thread_id] for a in firings if a.thread_id in claims}
     told = {claims[a.thread_id] for a in firings if a.thread_id in claims and a.notifies}

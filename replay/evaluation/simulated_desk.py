@@ -27,7 +27,7 @@ def through_the_alerter(
     threshold: float | None = None,
     verdicts: float = 0.0,
 ) -> Iterator[Score | Alert]:
-    """A thread's outputs stop at its own verdict, so that the verdict cannot flatter its risk."""
+    """Run the Alerter. A thread's outputs end at its own verdict, which gives away its label."""
     decisions = Decisions(Subscription(name="all", everything=True, fire_at=threshold))
     alerter, transaction = Alerter(default_threshold, decisions), Transaction(SqliteStore())
     due: deque[tuple[datetime, str]] = deque()

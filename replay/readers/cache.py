@@ -20,9 +20,7 @@ def cached(archive: Path, read: Callable[[Path, Recording], None]) -> Recording:
         return Recording.load(file)
     read(archive, recording := Recording())
     if len(recording):
-        with (
-            suppress(OSError, sqlite3.Error),
-            replacing(file) as draft,
-        ):  # We can do without the cache.
+        # The cache only saves time, so a failure to write it is ignored.
+        with suppress(OSError, sqlite3.Error), replacing(file) as draft:
             recording.save(draft)
     return recording

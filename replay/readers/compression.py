@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import sys
 import tarfile
 import zipfile
@@ -22,19 +23,19 @@ DAMAGE = EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.er
 
 # Reddit's dumps are packed with a window of 2 GiB, which zstd refuses unless it is told to.
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": partial(zstd.open, options=_LONG_WINDOW),
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # By a pattern for the file's first bytes.
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ|\x5d\x00\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": partial(zstd.open, options=_LONG_WINDOW),
 }
 _PADDING_CHECKED = 1 << 20
 
 
 def unpacked(file: Any) -> Any:
     """A binary file's content, uncompressed if its first bytes show that it is compressed."""
-    start = file.peek(8)
-    return next((open(file) for mark, open in _UNPACKERS.items() if start.startswith(mark)), file)
+    start = file.peek(10)
+    return next((open(file) for mark, open in _UNPACKERS.items() if re.match(mark, start)), file)
 
 
 def tar_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -43,7 +44,7 @@ def tar_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
         end = 0
         with tarfile.open(fileobj=stream, mode="r:") as archive:
             for member in archive:
-                end = member.offset_data + (0 if member.issparse() else member.size)
+                end = member.offset_data + (member.size if member.sparse is None else 0)
                 if member.isfile() and (content := archive.extractfile(member)):
                     yield member.name, content
         # tarfile stops without an error at a header that is missing or damaged. A whole archive

@@ -14,7 +14,7 @@ Item = tuple[object, object]  # Its number or its label in a DataFrame's index, 
 
 
 def read_items(items: Iterable[Item], recording: Recording, order: DateOrder | None) -> None:
-    """Unlike a file's, a bad row is an error here, since the caller has it at hand to correct."""
+    """Add posts from memory. A bad row raises an error here, though in a file it is skipped."""
 
     def rows() -> Iterator[PlacedRow]:
         for place, item in items:

@@ -21,9 +21,6 @@ class Followed:
         self._expire_after = expire_after
         self._changed: set[str] = set()
 
-    def __contains__(self, root: str) -> bool:
-        return root in self._entries
-
     def add(self, root: str, subscriptions: list[str], now: float) -> None:
         self._entries[root] = FollowedThread(now, subscriptions)
         self._entries.move_to_end(root)

@@ -120,8 +120,8 @@ class Selector:
         self, root: str, held: HeldThread, answer: Fetched, found: list[IncomingPost]
     ) -> None:
         if answer.whole_thread:
-            replies = (s for s in found if s.post.thread_id == root and not s.post.is_source)
-            earlier = {s.post.id: s for s in sorted(replies, key=lambda s: s.post.created_at)}
+            replies = (p for p in found if p.post.thread_id == root and not p.post.is_source)
+            earlier = {p.post.id: p for p in sorted(replies, key=lambda p: p.post.created_at)}
             held.replies, held.has_gaps = earlier | held.replies, False
         elif held.source and held.source.quotes == answer.post_id:
             held.source = held.source.with_quoted_text(found[0].post.text if found else "")

@@ -19,13 +19,14 @@ from stream.kafka.topics import Record
 from stream.retry import retry_until_done
 from stream.stores.store import Store
 from stream.worker.faust_app import faust_app
+from stream.worker.faust_internals import assigned_partitions, raise_if_crashed
 from stream.worker.partitions import Partitions
 from stream.worker.stage import Stage
 
 log = logging.getLogger(__name__)
 
 UPKEEP_EVERY = 1.0  # Seconds.
-IDLE_WAIT = 0.25  # The longest that an agent waits for records before it looks to its upkeep.
+IDLE_WAIT = 0.25  # The longest wait for records, after which upkeep gets its turn.
 BATCH = 2048  # A batch ends with the event that brings it to this many records.
 GATHER = 0.002  # One fetch gives an event for each partition. This is time for them all to come.
 
@@ -64,8 +65,7 @@ class Worker:
         await app.stop()
         for task in done:
             task.result()
-        if app.crash_reason:
-            raise app.crash_reason
+        raise_if_crashed(app)
 
 
 class _Agent:
@@ -135,10 +135,9 @@ class _Agent:
 
     def _assigned(self) -> list[int]:
         name, topic = self._stage.name, self._stage.topic.name
-        if not self._app.flow_control.is_active():
+        if (owned := assigned_partitions(self._app, topic)) is None:
             self._worker.owned.pop(name, None)
             return []
-        owned = sorted(tp.partition for tp in self._app.consumer.assignment() if tp.topic == topic)
         if owned != self._worker.owned.get(name):
             log.info("%s: working on partitions %s of %s", name, owned, topic)
             self._worker.owned[name] = owned

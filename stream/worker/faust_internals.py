@@ -61,3 +61,15 @@ class BundlingConsumer(Consumer):  # type: ignore[misc]
 
 def bundle_records(app: faust.App) -> None:
     app.transport.Consumer = BundlingConsumer
+
+
+def assigned_partitions(app: faust.App, topic: str) -> list[int] | None:
+    """This worker's partitions of a topic, or None while Kafka is assigning them."""
+    if not app.flow_control.is_active():
+        return None
+    return sorted(tp.partition for tp in app.consumer.assignment() if tp.topic == topic)
+
+
+def raise_if_crashed(app: faust.App) -> None:
+    if app.crash_reason:
+        raise app.crash_reason

@@ -9,12 +9,12 @@ from stream.decisions.messages import Separation, Subscription, Verdict
 from stream.messages import Flush, Tick
 from stream.stores.read_cache import ReadCache
 from tests.conftest import switch_prefetching_off
-from tests.threads import at, busy_stream, desk, everything_in, pipeline, random_batches
+from tests.threads import at, busy_stream, everything_in, pipeline, random_batches, watching_all
 
 
 def play(model, seed):
     """The outputs and the whole store after each batch, and how many reads that took."""
-    dice, people, seen = Random(seed), desk(), []
+    dice, decisions, seen = Random(seed), watching_all(), []
     clock = dice.choice([None, "replay"])
     messages = busy_stream(dice)
     for message in dice.sample(messages, 10):
@@ -22,16 +22,16 @@ def play(model, seed):
     messages = [
         m.model_copy(update={"replay": clock}) for m in [*messages, Flush(), Tick(at=at(10**4))]
     ]
-    stages = pipeline(model, people=people, expire_after=dice.choice([100, 1000]))
+    stages = pipeline(model, decisions=decisions, expire_after=dice.choice([100, 1000]))
     with patch.object(stages.store, "read", wraps=stages.store.read) as read:
         for batch in random_batches(messages, dice):
             thread, word = f"t{dice.randrange(6)}", dice.choice(["fake", "police", "omg"])
-            decisions = [
+            choices = [
                 Verdict(thread_id=thread, label="rumour"),
                 Separation(thread_id=thread),
                 Subscription(name=word, words=[word]),
             ]
-            people.apply(dice.sample(decisions, dice.random() < 0.3))
+            decisions.apply(dice.sample(choices, dice.random() < 0.3))
             seen.append((stages.process(batch), everything_in(stages.store)))
     return seen, read.call_count
 

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 def load_recording(
     data: Sequence[str], events: Sequence[str] | None, settings: Settings, quiet: bool = False
 ) -> Recording:
+    title = "Fetching and reading PHEME" if list(data) == ["pheme"] else "Reading"
     notes: list[str] = []
     try:
-        with display.progress("Reading", quiet) as advance:
+        with display.progress(title, quiet) as advance:
             return open_recording(data, settings, events, on_note=notes.append, on_download=advance)
     finally:
         for note in notes:  # They wait until the progress bar has gone.

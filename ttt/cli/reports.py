@@ -72,7 +72,7 @@ def _print_claims(claims: dict[str, Any]) -> None:
     out.print("\nWith other threads' help. These do not compare with the paper.", style="bold")
     rows = {"probability": claims["probability"], "risk": claims["risk"]}
     if "verdicts" in claims:
-        rows[f"risk, {claims['verdicts']:.0%} verdicts"] = claims["risk_with_verdicts"]
+        rows[f"risk, {claims['verdicts']:.0%} ruled"] = claims["risk_with_verdicts"]
     scope = "pooled" if claims["risk"]["mean"]["auc"] is None else "mean"
     _print_rows(scope, rows)
     if claims["grouping"]:

@@ -93,9 +93,8 @@ def fit_paper(
     job = repr((config, recipe, words.config, threads, labels.tolist()))
     file = cache_folder() / "training" / f"{hashlib.sha256(job.encode()).hexdigest()}.safetensors"
     batches, saved_at = list(_batches(threads, recipe)), time.monotonic()
-    use_bfloat16 = config.width >= 256 and _has_bfloat16(
-        words.device
-    )  # Narrow layers gain nothing.
+    # Narrow layers gain nothing from bfloat16.
+    use_bfloat16 = config.width >= 256 and _has_bfloat16(words.device)
     for step in range(_resume(file, network, optimiser), len(batches)):
         torch.manual_seed(recipe.seed + step)
         with torch.autocast(words.device.type, torch.bfloat16, enabled=use_bfloat16):

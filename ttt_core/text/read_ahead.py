@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import count
-from threading import Lock
+from threading import Lock, get_ident
 from typing import Self
 
 import torch
@@ -98,21 +98,26 @@ def _start(encoder: TextEncoder, texts: list[str], pool: ThreadPoolExecutor) -> 
 
 
 _lock = Lock()
-_thread_counts: list[int] = []  # One for each open ReadAhead, as torch had it before the first.
+# For each open ReadAhead: the thread that opened it, and torch's thread count before any did.
+_openings: list[tuple[int, int]] = []
 
 
 @contextmanager
 def _torch_on_one_core() -> Iterator[int]:
     """Keep torch to one thread for the length of the block. Yields how many it had before.
 
-    The work left to torch is small, and its idle threads would spin on the pool's cores.
+    The work left to torch is small, and its idle threads would spin on the pool's cores. torch
+    keeps a count for each Python thread, so each restores its own when its last block ends.
     """
+    me = get_ident()
     with _lock:
-        _thread_counts.append(before := max([torch.get_num_threads(), *_thread_counts]))
+        before = max([torch.get_num_threads(), *(cores for _, cores in _openings)])
+        _openings.append((me, before))
         torch.set_num_threads(1)
     try:
         yield before
     finally:
         with _lock:
-            _thread_counts.remove(before)
-            torch.set_num_threads(before)
+            _openings.remove((me, before))
+            if all(thread != me for thread, _ in _openings):
+                torch.set_num_threads(before)

@@ -153,7 +153,7 @@ class Claims:
 
 
 def claim_risk(claim: Claim) -> float:
-    """The average of the claim's verdicts and its threads' mean score, which counts as one more."""
+    """The mean of a claim's verdicts, with its threads' mean score counted as one more verdict."""
     return (_sigmoid(claim.logits / max(claim.threads, 1)) + claim.rumours) / (1 + claim.verdicts)
 
 

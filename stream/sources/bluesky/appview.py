@@ -24,7 +24,8 @@ POSTS_PER_CALL = 25
 MAX_WAITING = 5000
 ATTEMPTS = 4
 MAX_ASKED_PAUSE = 300
-FAILURES = httpx.HTTPError, ValueError, TypeError, RecursionError  # A broken body is one too.
+# The last three of these come from a body that is not a JSON object.
+FAILURES = httpx.HTTPError, ValueError, TypeError, RecursionError
 
 
 class AppView:
@@ -33,6 +34,7 @@ class AppView:
     def __init__(self, url: str, calls_per_second: float) -> None:
         self._client = httpx.Client(base_url=url, timeout=10)
         self._interval = 1 / calls_per_second if calls_per_second else 0.0  # 0 turns it off.
+        self._asked_pause = 0.0  # The Retry-After of the last answer.
         self._posts: deque[str] = deque()
         self._threads: deque[str] = deque()
         self._answers: deque[Fetched] = deque()
@@ -81,27 +83,26 @@ class AppView:
             retry_error_callback=self._give_up,
         )
         body = retrying(self._get, method, query)
-        sleep_unless(self._stop)(self._interval)
+        sleep_unless(self._stop)(max(self._interval, self._asked_pause))
         return body
 
     def _get(self, method: str, query: dict[str, Any]) -> dict[str, Any]:
+        self._asked_pause = 0
         response = self._client.get(f"/xrpc/app.bsky.feed.{method}", params=query)
+        if (asked := response.headers.get("retry-after", "")).isdecimal():
+            self._asked_pause = min(int(asked), MAX_ASKED_PAUSE)
         if response.status_code == 400:  # This is how it answers for a post that is gone.
             return {}
         return dict(response.raise_for_status().json())
 
     def _back_off(self, attempt: RetryCallState) -> float:
-        pause = self._interval * 4.0 ** (attempt.attempt_number - 1)
-        if isinstance(error := failure_of(attempt), httpx.HTTPStatusError):
-            asked = error.response.headers.get("retry-after", "")
-            return max(pause, min(int(asked), MAX_ASKED_PAUSE) if asked.isdecimal() else 0)
-        return pause
+        return max(self._interval * 4.0 ** (attempt.attempt_number - 1), self._asked_pause)
 
     def _give_up(self, attempt: RetryCallState) -> dict[str, Any]:
         DROPPED.labels("no_backfill").inc()
         cause = type(failure_of(attempt)).__name__
         log.warning("The AppView failed (%s), so some threads lack their earlier posts.", cause)
-        sleep_unless(self._stop)(self._back_off(attempt))  # The next call must wait as long.
+        self._asked_pause = self._back_off(attempt)  # The next call must back off too.
         return {}
 
 

@@ -69,7 +69,7 @@ async function refresh() {
     ]);
     if (mine !== turn) return;
     if (offset && offset >= list.total) return go({ offset: 0 });
-    if (subscription && !rules.subscriptions.some((rule) => rule.name === subscription)) return go({ subscription: "" });
+    if (subscription && !rules.subscriptions.some(({ name }) => name === subscription)) return go({ subscription: "" });
     showList(list, offset, by ? claim : id, (other) => linkTo(by ? { claim: other, thread: "" } : { thread: other, claim: "" }));
     showSubscriptions(rules, subscription);
     showDetail(found, id || claim ? `This ${id ? "thread" : "claim"} is gone: it was deleted, or it expired.` : HINT);
@@ -114,7 +114,7 @@ function open() {
 }
 
 const isPressed = (id) => byId(id).getAttribute("aria-pressed") === "true";
-const rule = (label) => () =>
+const giveVerdict = (label) => () =>
   attempt(() => send("PUT", "verdict", { thread_id: thread.thread_id, label: isPressed(label) ? null : label }));
 
 const clicks = {
@@ -123,8 +123,8 @@ const clicks = {
   mute: () => attempt(() => send("PUT", "mute", { thread_id: thread.thread_id, muted: !thread.muted })),
   separate: () => attempt(() => send("PUT", "separation", { thread_id: thread.thread_id, separate: !thread.separate })),
   "by-claim": () => go({ by: place().by ? "" : "claim", offset: 0, claim: "", thread: "" }),
-  rumour: rule("rumour"),
-  "non-rumour": rule("non-rumour"),
+  rumour: giveVerdict("rumour"),
+  "non-rumour": giveVerdict("non-rumour"),
   "more-posts": () => attempt(() => treePages++),
   previous: () => go({ offset: Math.max(place().offset - PAGE, 0) }),
   next: () => go({ offset: Number(place().offset) + PAGE }),

@@ -9,39 +9,45 @@ const sinkBoxes = () => [...byId("sinks").querySelectorAll("input")];
 let editing = null;
 
 export function showSubscriptions({ subscriptions, built_in, sinks }, chosen) {
-  redraw(byId("filter"), subscriptions.map((rule) => rule.name), () => [
+  redraw(byId("filter"), subscriptions.map((subscription) => subscription.name), () => [
     make("option", { value: "" }, "All watched threads"),
-    ...subscriptions.map((rule) => make("option", { value: rule.name }, rule.name)),
+    ...subscriptions.map((subscription) => make("option", { value: subscription.name }, subscription.name)),
   ]);
   if (document.activeElement !== byId("filter")) byId("filter").value = chosen;
-  redraw(byId("subscription-list"), [subscriptions, built_in], () => subscriptions.map((rule) => line(rule, built_in)));
+  redraw(byId("subscription-list"), [subscriptions, built_in], () =>
+    subscriptions.map((subscription) => listItem(subscription, built_in)));
   redraw(byId("sinks"), sinks, () => sinks.map((name) =>
     make("label", { class: "check" }, make("input", { type: "checkbox", value: name, checked: "" }), `Deliver to ${name}`)));
 }
 
-function line(rule, builtIn) {
+function listItem(subscription, builtIn) {
   const terms = [
-    rule.everything && "every thread", ...rule.words, ...rule.phrases.map((phrase) => `“${phrase}”`),
-    ...rule.hashtags, ...rule.authors, ...rule.exclude.map((term) => `not ${term}`),
-    rule.shadow && "in shadow", builtIn && "until you add a subscription",
+    subscription.everything && "every thread",
+    ...subscription.words,
+    ...subscription.phrases.map((phrase) => `“${phrase}”`),
+    ...subscription.hashtags,
+    ...subscription.authors,
+    ...subscription.exclude.map((term) => `not ${term}`),
+    subscription.shadow && "in shadow",
+    builtIn && "until you add a subscription",
   ];
   const button = (text, onclick) =>
-    !builtIn && Object.assign(make("button", { "aria-label": `${text} ${rule.name}` }, text), { onclick });
+    !builtIn && Object.assign(make("button", { "aria-label": `${text} ${subscription.name}` }, text), { onclick });
   return make("li", {},
-    make("div", {}, make("b", {}, rule.name), " ", make("span", { class: "quiet" }, terms.filter(Boolean).join(", "))),
-    button("Edit", () => edit(rule)),
-    button("Remove", () => confirm(`Stop watching ${rule.name}?`) &&
-      attempt(() => send("DELETE", `subscriptions/${encodeURIComponent(rule.name)}`))));
+    make("div", {}, make("b", {}, subscription.name), " ", make("span", { class: "quiet" }, terms.filter(Boolean).join(", "))),
+    button("Edit", () => edit(subscription)),
+    button("Remove", () => confirm(`Stop watching ${subscription.name}?`) &&
+      attempt(() => send("DELETE", `subscriptions/${encodeURIComponent(subscription.name)}`))));
 }
 
-function edit(rule) {
-  editing = rule.name;
+function edit(subscription) {
+  editing = subscription.name;
   for (const input of inputs) {
-    const value = rule[input.name] ?? "";
+    const value = subscription[input.name] ?? "";
     if (input.type === "checkbox") input.checked = value;
     else input.value = "list" in input.dataset ? value.map((term) => term.replaceAll(",", " ")).join(", ") : value;
   }
-  for (const box of sinkBoxes()) box.checked = !rule.sinks || rule.sinks.includes(box.value);
+  for (const box of sinkBoxes()) box.checked = !subscription.sinks || subscription.sinks.includes(box.value);
   inputs[1].focus();
 }
 
@@ -63,11 +69,11 @@ async function attempt(action) {
 
 form.onsubmit = (event) => {
   event.preventDefault();
-  const rule = Object.fromEntries(inputs.map((input) => [input.name, read(input)]));
+  const subscription = Object.fromEntries(inputs.map((input) => [input.name, read(input)]));
   const chosen = sinkBoxes().filter((box) => box.checked);
-  if (chosen.length < sinkBoxes().length) rule.sinks = chosen.map((box) => box.value);
+  if (chosen.length < sinkBoxes().length) subscription.sinks = chosen.map((box) => box.value);
   attempt(async () => {
-    await send("POST", "subscriptions", rule, { replace: rule.name === editing });
+    await send("POST", "subscriptions", subscription, { replace: subscription.name === editing });
     editing = null;
     form.reset();
   });

@@ -87,6 +87,8 @@ SPELLINGS = {
     "dots": dated("07.01.2015 12:00", "20.01.2015 15.30"),
     "gzip": gzip.compress(JSONL.encode()),
     "bzip2": bz2.compress(sheet().encode()),
+    "lzma": lzma.compress(JSONL.encode(), lzma.FORMAT_ALONE),
+    "a title that begins as bzip2 does": "BZh9 posts\n" + sheet(),
     "xz": lzma.compress(JSONL.encode()),
     "zstd frames": b"".join(zstd.compress(f"{line}\n".encode()) for line in JSONL.split("\n")),
     "zip": zipped(sheet()),

@@ -8,7 +8,7 @@ from stream.decisions.standing import Decisions
 from stream.messages import Ended, Flush, Score, Source
 from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction
-from tests.threads import alerts_of, at, desk, pipeline, post, scores_of
+from tests.threads import alerts_of, at, pipeline, post, scores_of, watching_all
 
 
 def scores(probabilities, **source):
@@ -27,9 +27,9 @@ def scores(probabilities, **source):
 
 
 def alerts(updates, **rule):
-    people = Decisions(Subscription(name="all", everything=True, clear_below=0.5, **rule))
+    decisions = Decisions(Subscription(name="all", everything=True, clear_below=0.5, **rule))
     return alerts_of(
-        Alerter(lambda weights: 0.7, people).process(updates, Transaction(SqliteStore()))
+        Alerter(lambda weights: 0.7, decisions).process(updates, Transaction(SqliteStore()))
     )
 
 
@@ -70,11 +70,11 @@ def test_history_is_bounded_and_keeps_both_ends():
 
 
 def test_an_alert_carries_its_evidence(touchy_model):
-    people = desk()
-    people.record(Subscription(name="late", everything=True, fire_at=1e-6, min_posts=6))
+    decisions = watching_all()
+    decisions.record(Subscription(name="late", everything=True, fire_at=1e-6, min_posts=6))
     posts = [post("t", url="https://example.org/t", language="en-GB")]
     posts += [post(f"r{n}", text=text) for n, text in enumerate(["fake", "?", "omg", "lol", "rt"])]
-    outputs = pipeline(touchy_model, people=people).process(
+    outputs = pipeline(touchy_model, decisions=decisions).process(
         [m for p in posts for m in (p, Flush())]
     )
     [alert], seen = alerts_of(outputs), [score.probability for score in scores_of(outputs)]

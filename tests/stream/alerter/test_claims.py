@@ -11,7 +11,7 @@ from stream.messages import Ended, Score, Source
 from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction
 from stream.web.queries import Queries
-from tests.threads import alerts_of, at, desk, everything_in, random_batches, scores_of
+from tests.threads import alerts_of, at, everything_in, random_batches, scores_of, watching_all
 
 pytestmark = pytest.mark.usefixtures("with_and_without_prefetching")
 DAM, BUS = "The dam at Skerrow has burst, valley flooding", "School bus hijacked near the ferry"
@@ -38,18 +38,18 @@ def ended(thread, reason="deleted"):
 
 class Office:
     def __init__(self):
-        self.people, self.store = desk(), SqliteStore()
-        self.queries = Queries(self.store, self.people)
+        self.decisions, self.store = watching_all(), SqliteStore()
+        self.queries = Queries(self.store, self.decisions)
 
     def send(self, *updates):
         transaction = Transaction(self.store)
-        outputs = Alerter(lambda weights: 0.6, self.people).process(updates, transaction)
+        outputs = Alerter(lambda weights: 0.6, self.decisions).process(updates, transaction)
         transaction.commit()
         return outputs
 
     def decide(self, decision):
-        self.people.record(decision)
-        assert Alerter(float, self.people).is_rescanning(self.store)
+        self.decisions.record(decision)
+        assert Alerter(float, self.decisions).is_rescanning(self.store)
         return [(alert.thread_id, alert.state) for alert in self.send()]
 
     def row(self, thread):
@@ -109,9 +109,9 @@ def test_an_erased_thread_takes_its_verdict_and_its_text_along(office):
 
 
 def test_a_claim_notifies_once_and_again_when_it_soars(office):
-    office.people.record(Subscription(name="claims", everything=True))
-    office.people.record(Subscription(name="threads", everything=True, every_thread=True))
-    office.people.record(Mute(thread_id="0"))
+    office.decisions.record(Subscription(name="claims", everything=True))
+    office.decisions.record(Subscription(name="threads", everything=True, every_thread=True))
+    office.decisions.record(Mute(thread_id="0"))
     alerts = alerts_of(office.send(*(score(str(n), DAM, seconds=n) for n in range(45))))
     told = {
         name: [a.claim_threads for a in alerts if a.notifies and a.subscription == name]

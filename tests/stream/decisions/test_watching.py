@@ -12,7 +12,7 @@ from stream.messages import Flush
 from stream.stores.store import Outgoing
 from stream.stores.transaction import Transaction
 from tests.servers import wait_for
-from tests.threads import alerts_of, desk, pipeline, plain_trees, post, scores_of
+from tests.threads import alerts_of, pipeline, plain_trees, post, scores_of, watching_all
 
 
 @pytest.mark.parametrize(
@@ -70,16 +70,16 @@ def settle(running):
 
 def test_unwatched_threads_cost_no_model_time_until_someone_subscribes(touchy_model, monkeypatch):
     monkeypatch.setattr(rescan, "AT_A_TIME", 2)
-    people = desk()
-    people.record(Subscription(name="flood", words=["flood"]))
-    running = pipeline(touchy_model, people=people)
+    decisions = watching_all()
+    decisions.record(Subscription(name="flood", words=["flood"]))
+    running = pipeline(touchy_model, decisions=decisions)
     posts = [post(f"t{n}", f"t{n}", text=["fire", "rain"][n % 2]) for n in range(9)]
     posts += [post(f"r{n}", "t0", text="flood?") for n in range(9)]
     with monkeypatch.context() as patch:
         patch.setattr(touchy_model, "step", lambda steps, _: [pytest.fail("read") for _ in steps])
         assert running.process([*posts, Flush()]) == []
 
-    people.record(Subscription(name="fire", words=["FIRE"], fire_at=1e-6))
+    decisions.record(Subscription(name="fire", words=["FIRE"], fire_at=1e-6))
     outputs = settle(running)
     scores = {score.thread_id: score for score in scores_of(outputs)}
     assert (
@@ -92,13 +92,13 @@ def test_unwatched_threads_cost_no_model_time_until_someone_subscribes(touchy_mo
 
 
 def test_alerts_and_rankings_follow_the_subscriptions(model):
-    people = desk(1e-6, 0)
-    running = pipeline(model, people=people)
+    decisions = watching_all(1e-6, 0)
+    running = pipeline(model, decisions=decisions)
     running.process([post("a", "a", text="fire"), post("b", "b", text="rain")])
     rule = Subscription(name="fire", words=["fire"], fire_at=1e-6)
 
     def after(decision):
-        people.record(decision)
+        decisions.record(decision)
         return alerts_of(settle(running))
 
     first = after(rule)
@@ -130,8 +130,8 @@ DECISIONS = [
 STANDING = [["kept"], ["t"], ["t"], ["x"]]
 
 
-def standing(people):
-    parts = people.subscriptions, people.verdicts, people.muted, people.acknowledged
+def standing(decisions):
+    parts = decisions.subscriptions, decisions.verdicts, decisions.muted, decisions.acknowledged
     return [list(part) for part in parts]
 
 
@@ -149,5 +149,5 @@ def test_decisions_reach_running_and_later_processes_through_kafka(broker):
     later = KafkaDecisions(broker, EVERYTHING)
     assert standing(writer) == standing(later) == STANDING
     wait_for(lambda: standing(running) == STANDING)
-    for people in (writer, running, later):
-        people.close()
+    for decisions in (writer, running, later):
+        decisions.close()

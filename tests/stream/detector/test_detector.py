@@ -2,7 +2,16 @@ import pytest
 
 from stream.messages import Alert, Delete, Flush, Tick
 from stream.stores.sqlite_store import SqliteStore
-from tests.threads import WAIT, at, desk, everything_in, pipeline, plain_trees, post, scores_of
+from tests.threads import (
+    WAIT,
+    at,
+    everything_in,
+    pipeline,
+    plain_trees,
+    post,
+    scores_of,
+    watching_all,
+)
 
 pytestmark = pytest.mark.usefixtures("with_and_without_prefetching")
 
@@ -65,7 +74,7 @@ def test_many_deletes_share_one_rebuild_and_erase_the_text_at_once(send, store):
 
 
 def test_deleting_the_source_ends_the_thread_and_its_alert(model, store):
-    running = pipeline(model, store, desk(1e-6, 0))
+    running = pipeline(model, store, watching_all(1e-6, 0))
     [_, fired] = running.process([post("t", text="secret"), post("a", text="secret")])
     [resolved] = running.process([Delete(id="t"), post("t"), post("b"), Flush()])
     assert isinstance(resolved, Alert)

@@ -13,7 +13,6 @@ from tests.threads import (
     assert_same,
     at,
     busy_stream,
-    desk,
     everything_in,
     pipeline,
     plain_trees,
@@ -21,6 +20,7 @@ from tests.threads import (
     random_batches,
     random_posts,
     scores_of,
+    watching_all,
 )
 
 LIFE = 1000
@@ -29,13 +29,13 @@ seeds = pytest.mark.parametrize("seed", range(6))
 
 
 @pytest.fixture
-def people():
-    return desk(1e-6, 0)
+def decisions():
+    return watching_all(1e-6, 0)
 
 
 @pytest.fixture
-def running(model, people):
-    return pipeline(model, people=people, expire_after=LIFE)
+def running(model, decisions):
+    return pipeline(model, decisions=decisions, expire_after=LIFE)
 
 
 def test_an_idle_thread_expires_and_a_late_reply_raises_no_alert(running):
@@ -80,9 +80,9 @@ def test_batching_changes_nothing_while_threads_expire(touchy_model, seed):
     assert_same(outputs, at_once)
 
 
-def test_a_verdict_keeps_a_thread_but_not_from_erasure(running, people):
+def test_a_verdict_keeps_a_thread_but_not_from_erasure(running, decisions):
     running.process([post("t", text="secret")])
-    people.record(Verdict(thread_id="t", label="rumour"))
+    decisions.record(Verdict(thread_id="t", label="rumour"))
     assert running.process([Tick(at=at(10**7))]) == []
     assert "secret" in everything_in(running.store)
     running.process([Delete(id="t")])

@@ -8,25 +8,29 @@ from stream.settings import Settings, SinkSettings
 from stream.sinks.sender import Sender
 from stream.sinks.sender_threads import KINDS, SenderThreads
 from tests.servers import free_ports, wait_for
-from tests.threads import desk, pipeline, post
+from tests.threads import pipeline, post, watching_all
 
 
 class Office:
     """A pipeline on which every thread alerts, with a clock that the test moves."""
 
     def __init__(self, model, receiver, kind="webhook", **rule):
-        self.people, self.ahead = desk(), 0
-        self.people.record(
+        self.decisions, self.ahead = watching_all(), 0
+        self.decisions.record(
             Subscription(name="s", everything=True, every_thread=True, fire_at=1e-6, **rule)
         )
-        self.running = pipeline(model, people=self.people, sinks=[kind])
+        self.running = pipeline(model, decisions=self.decisions, sinks=[kind])
         self.kind, self.sink = kind, KINDS[kind](receiver.sinks()[kind], None)
         self.got = receiver.got[kind]
         self.restart()
 
     def restart(self):
         self.sender = Sender(
-            self.kind, self.sink, self.people, self.running.store, lambda: time.time() + self.ahead
+            self.kind,
+            self.sink,
+            self.decisions,
+            self.running.store,
+            lambda: time.time() + self.ahead,
         )
 
     def fire(self, *names):
@@ -100,7 +104,7 @@ def test_a_refused_message_does_not_block_the_next(model, receiver):
 def test_what_was_muted_or_erased_meanwhile_is_not_sent(model, receiver):
     office = Office(model, receiver)
     office.fire("muted", "erased", "kept")
-    office.people.record(Mute(thread_id="muted"))
+    office.decisions.record(Mute(thread_id="muted"))
     office.running.process([Delete(id="erased")])
     office.work()
     assert office.events() == [("alert.firing", "kept")]
@@ -128,9 +132,9 @@ def test_alertmanager_is_reminded(model, receiver):
 def test_a_dead_sink_does_not_hold_up_another(model, receiver):
     dead = SinkSettings(kind="slack", url=f"http://127.0.0.1:{free_ports(1)[0]}")
     settings = Settings(sinks={"dead": dead, **receiver.sinks(["webhook"])})
-    people = desk(1e-6, 0)
-    running = pipeline(model, people=people, sinks=list(settings.sinks))
-    with SenderThreads(settings, people, running.store).running():
+    decisions = watching_all(1e-6, 0)
+    running = pipeline(model, decisions=decisions, sinks=list(settings.sinks))
+    with SenderThreads(settings, decisions, running.store).running():
         running.process([post(name, name, text=name) for name in "abc"])
         wait_for(lambda: len(receiver.got["webhook"]) == 3)
     assert running.store.size("queue:dead") == 3

@@ -25,8 +25,8 @@ versions = pytest.mark.parametrize("path", [V1, V2], ids=["v1", "v2"])
 
 class Listener:
     def __init__(self, bluesky):
-        self.bluesky, self.store, self.desk = bluesky, SqliteStore(), Decisions()
-        self.desk.record(Subscription(name="fire", words=["fire"]))
+        self.bluesky, self.store, self.decisions = bluesky, SqliteStore(), Decisions()
+        self.decisions.record(Subscription(name="fire", words=["fire"]))
         self.passed, self.is_down, self.refusals = [], False, 0
 
     def deliver(self, messages):
@@ -39,7 +39,7 @@ class Listener:
     def running(self, path=V1, **more):
         places = {"jetstream": self.bluesky.jetstream(path), "appview": self.bluesky.url}
         settings, stop = Settings(**{**places, "backfill_rate": 200, **more}), threading.Event()
-        ingest = Ingest(Bluesky(settings), self.desk, self.store, settings.expire_after)
+        ingest = Ingest(Bluesky(settings), self.decisions, self.store, settings.expire_after)
         before = len(self.bluesky.connections)
         thread = threading.Thread(target=ingest.run, args=[self.deliver, stop])
         thread.start()
@@ -161,7 +161,7 @@ def test_a_new_subscription_finds_recent_threads(listener, bluesky, monkeypatch)
         bluesky.emit("b", "account", active=False, status="deleted")
         bluesky.post("mark", "fire")
         listener.until("mark")
-        listener.desk.record(Subscription(name="flood", words=["flood"]))
+        listener.decisions.record(Subscription(name="flood", words=["flood"]))
         listener.until("kept")
     assert listener.names() == ["mark", "root", "kept"]
 
@@ -189,5 +189,5 @@ def test_the_claim_may_be_in_a_card_a_picture_or_a_quoted_post(listener, bluesky
     ],
 )
 def test_a_sources_language(text, declared, language):
-    skeet = read_record(uri("x"), {"text": text, "langs": declared}, at(0))
-    assert skeet.with_language().language == language
+    incoming = read_record(uri("x"), {"text": text, "langs": declared}, at(0))
+    assert incoming.with_language().language == language

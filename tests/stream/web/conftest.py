@@ -10,7 +10,7 @@ from stream.messages import Flush
 from stream.settings import Settings
 from stream.web.queries import Queries
 from stream.web.server import listen, page_app, serving
-from tests.threads import desk, pipeline, post
+from tests.threads import pipeline, post, watching_all
 
 HOSTILE = "=1+1 <script>document.title='owned'</script><img src=x> @everyone <!channel>;=2+2"
 ODD_ID = "at://did:plc:a/b?c=d&e#f"
@@ -18,8 +18,8 @@ ODD_ID = "at://did:plc:a/b?c=d&e#f"
 
 class Site:
     def __init__(self, model):
-        self.people = desk(1e-6, 0)
-        self.running = pipeline(model, people=self.people)
+        self.decisions = watching_all(1e-6, 0)
+        self.running = pipeline(model, decisions=self.decisions)
         self.running.process(
             [
                 post(ODD_ID, ODD_ID, text=HOSTILE, url="javascript:alert(1)"),
@@ -34,7 +34,7 @@ class Site:
 
     @contextmanager
     def served(self, port=0, **settings):
-        app = page_app(Queries(self.running.store, self.people), Settings(**settings))
+        app = page_app(Queries(self.running.store, self.decisions), Settings(**settings))
         with listen("127.0.0.1", port) as listener, serving(app, listener) as address:
             yield address
 

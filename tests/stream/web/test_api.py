@@ -97,7 +97,7 @@ def test_other_sites_are_refused(client_of, site, headers, status):
     assert (
         client.put("/api/mute", json={"thread_id": "fire"}, headers=headers).status_code == status
     )
-    assert bool(site.people.muted) == (status == 200)
+    assert bool(site.decisions.muted) == (status == 200)
 
 
 def test_a_token_guards_all_that_holds_text(client_of):

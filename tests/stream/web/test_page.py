@@ -58,8 +58,8 @@ def test_triage_by_keyboard_while_the_list_changes(page, site):
         for key, badge in [("a", "acknowledged"), ("m", "muted"), ("r", "ruled a rumour")]:
             page.press(key)
             page.shows("#summary", badge)
-        assert (site.people.muted, site.people.verdicts["fire"].label) == ({"fire"}, "rumour")
-        assert len(site.people.acknowledged) == 1
+        assert (site.decisions.muted, site.decisions.verdicts["fire"].label) == ({"fire"}, "rumour")
+        assert len(site.decisions.acknowledged) == 1
 
         site.running.process([post("new", "new", text="Just in")])
         page.shows("#threads", "Just in")
@@ -128,13 +128,13 @@ def test_a_claim_lists_its_threads_and_one_can_be_taken_out(page, site):
         page.shows("#claim-threads", "Police say 3 dead")
         assert page.texts("#spread .curve")
 
-        site.people.record(Verdict(thread_id="fire", label="non-rumour"))
+        site.decisions.record(Verdict(thread_id="fire", label="non-rumour"))
         site.running.process([])
         page.shows("#claim-threads li:last-child", "lowered by a verdict")
         page.find("#claim-threads li:last-child a").click()
         page.shows("#summary", "2 threads make this claim")
         page.find("#separate").click()
-        wait_for(lambda: site.people.separated == {"echo"}, 20)
+        wait_for(lambda: site.decisions.separated == {"echo"}, 20)
         site.running.process([])
         wait_for(lambda: len(page.texts("#threads li")) == 4, 20)
         assert page.browser.get_log("browser") == []

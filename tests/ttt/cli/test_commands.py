@@ -68,7 +68,7 @@ def test_evaluate_and_backtest_take_a_users_own_labels(labelled, tmp_path):
         "TF-IDF",
         "source post only",
         "15 minutes",
-        "50% verdicts",
+        "50% ruled",
     ):
         assert words in table
     assert len(list((tmp_path / "plots").glob("*.png"))) == 2
@@ -100,6 +100,8 @@ def assert_one_line(done, cause, remedy):
     ("words", "cause", "remedy"),
     [
         (["replay", "absent"], "absent does not exist", "Give a PHEME folder"),
+        (["replay", "./pheme"], "pheme does not exist", "Give a PHEME folder"),
+        (["replay", "~absent.csv"], "~absent.csv does not exist", "Give a PHEME folder"),
         (["replay", "pheme"], "Cannot download http://127.0.0.1", "download it yourself"),
         (["replay", STORY, "--model", "absent"], "not a model's folder", "ttt train"),
         (["replay", STORY, "--device", "abacus"], "no device", "--device cpu"),

@@ -82,5 +82,6 @@ def test_closing_drops_the_work_and_puts_everything_back():
 def test_two_that_overlap_leave_torch_as_it_was():
     first, second = (ReadAhead([GatedEncoder()]).__enter__() for _ in range(2))
     first.__exit__()
+    assert torch.get_num_threads() == 1
     second.__exit__()
     assert torch.get_num_threads() == 2

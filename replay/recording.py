@@ -3,6 +3,7 @@
 import json
 import math
 import sqlite3
+import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
@@ -77,7 +78,9 @@ class Recording:
         self.is_rumour: dict[str, bool] = {}  # By thread.
         self.claims: dict[str, str] = {}  # By thread.
         self.skipped = Skipped()
-        self._database = sqlite3.connect("")
+        # Whichever Python thread discards the recording also closes its database.
+        self._database = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
         self._database.executescript(SCHEMA)
         self._latest = [0.0, 0.0]
         for message in messages:
@@ -164,6 +167,30 @@ class Recording:
     def count_replies_without_source(self) -> int:
         posts = "SELECT count(*) FROM messages WHERE type = 'post'"
         return self._value(f"{posts} AND thread NOT IN (SELECT id {SOURCES})")
+
+    def ids_with_several_texts(self) -> list[str]:
+        """The ids that different posts of one thread share. A plain repeat is not listed."""
+        query = """
+            WITH repeated AS (SELECT id FROM messages GROUP BY id HAVING count(*) > 1)
+            SELECT id FROM messages WHERE type = 'post' AND id IN repeated
+            GROUP BY thread, id HAVING count(DISTINCT json_extract(body, '$.text')) > 1
+        """
+        return [id for [id] in self._database.execute(query)]
+
+    def threads_silent_for(self, seconds: float) -> list[str]:
+        """The threads that have a source, and a reply that follows a silence at least this long."""
+        query = """
+            WITH long_lived AS (
+                SELECT thread FROM messages GROUP BY thread
+                HAVING max(time) - min(time) >= :seconds AND max(type = 'post' AND id = thread)
+            )
+            SELECT DISTINCT thread FROM (
+                SELECT id, type, thread,
+                    time - lag(time) OVER (PARTITION BY thread ORDER BY time) AS silence
+                FROM messages WHERE thread IN long_lived
+            ) WHERE type = 'post' AND id != thread AND silence >= :seconds
+        """
+        return [thread for [thread] in self._database.execute(query, {"seconds": seconds})]
 
     def keep_events(self, names: Iterable[str]) -> "Recording":
         """Drop all other threads. The start of a name will do, if only one event begins so."""

@@ -1,4 +1,7 @@
-"""Every message that ttt reads or writes. docs/messages.md is their reference."""
+"""The messages about posts, scores and alerts. docs/messages.md is their reference.
+
+The messages that carry people's decisions are in decisions/messages.py.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -244,7 +247,7 @@ class Alert(Message, Row):
     reason: Reason | None = None
     claim_id: str
     claim_threads: int
-    notifies: bool  # False if the subscription has already been told of this claim.
+    notifies: bool  # False if the thread is muted, or its claim has already notified.
     risk: float
     probability: float
     posts: int

@@ -1,4 +1,4 @@
-"""What /metrics reports. docs/operations.md says what to do about each."""
+"""What /metrics reports. docs/operations.md describes each of them."""
 
 from functools import partial
 
@@ -27,7 +27,7 @@ LATENCY = Histogram(
     ["stage"],
     buckets=(0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600),
 )
-RETRIES = Counter("ttt_retries", "Times that Kafka or Redis was away")
+RETRIES = Counter("ttt_retries", "Times that Kafka or Redis was unreachable")
 REBUILDS = Counter("ttt_state_losses", "Times that a partition's state was missing from Redis")
 DELIVERIES = Counter("ttt_deliveries", "Attempts to deliver, by outcome", ["sink", "outcome"])
 UNDELIVERED = Gauge("ttt_undelivered", "Alerts that wait for a sink", ["sink"])

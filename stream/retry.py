@@ -1,4 +1,4 @@
-"""Repeats a job while Kafka or Redis is away."""
+"""Repeats a job while Kafka or Redis is unreachable."""
 
 import logging
 from collections.abc import Callable

@@ -113,7 +113,7 @@ def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) ->
     """Combine the three sources of settings. A flag that is None counts as not given."""
     file = Path(name) if (name := config or os.environ.get("TTT_CONFIG")) else None
     if file and not file.is_file():
-        raise TttError(f"The settings file {file} does not exist. Check --config.")
+        raise TttError(f"The settings file {file} does not exist. Check its path.")
 
     class Layered(Settings):
         @classmethod
@@ -132,5 +132,5 @@ def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) ->
     except ValidationError as error:
         raise TttError(
             f"A setting is wrong: {explain(error)}. "
-            "Correct the flag, the TTT_* variable or the settings file."
+            "Correct the option, the TTT_* variable or the settings file."
         ) from None

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import torch
 
 from stream.alerter.alerter import Alerter
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import Subscription
-from stream.decisions.standing import Decisions
 from stream.detector.detector import Detector
 from stream.embedded import EmbeddedStages
 from stream.messages import Alert, Delete, DeleteAuthor, Flush, Post, Score

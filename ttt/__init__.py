@@ -10,13 +10,26 @@ docs/python.md has more examples.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["Alert", "InputWarning", "Pipeline", "Post", "Score", "TttError", "read", "score"]
 
+
+def _refuse_if_hidden(package: str) -> None:
+    """A user's own stream.py would be run in place of our package, and might do anything."""
+    found = find_spec(package)
+    if found and found.origin and Path(found.origin).parent != Path(__file__).parents[1] / package:
+        raise ImportError(f"{found.origin} hides ttt's own package {package!r}. Rename it.")
+
+
+_refuse_if_hidden("replay")
+_refuse_if_hidden("stream")
+
 if TYPE_CHECKING:
-    from stream.messages import Alert, Score
-    from ttt.pipeline import Pipeline, score
+    from stream.messages import Alert
+    from ttt.pipeline import Pipeline, Score, score
     from ttt.reading import InputWarning, Post, read
     from ttt_core.errors import TttError
 
@@ -29,7 +42,7 @@ else:
         "InputWarning": "ttt.reading",
         "Pipeline": "ttt.pipeline",
         "Post": "ttt.reading",
-        "Score": "stream.messages",
+        "Score": "ttt.pipeline",
         "TttError": "ttt_core.errors",
         "read": "ttt.reading",
         "score": "ttt.pipeline",

@@ -2,25 +2,37 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from replay.player import Player
 from replay.readers.dates import DateOrder
+from stream import messages
 from stream.alerter.alerter import Alerter
 from stream.detector.detector import Detector
 from stream.detector.queries import thread_of
 from stream.embedded import EmbeddedStages
-from stream.messages import Alert, Content, Flush, Input, Post, Score
+from stream.messages import Alert, Content, Flush, Input, Post
 from stream.settings import Settings, load_settings
 from stream.stores.store import LOCAL_SHARD
 from stream.stores.transaction import Transaction
-from ttt.reading import AnyPath, Events, OnNote, Posts, open_recording, warn
+from ttt.reading import AnyPath, Events, OnNote, Posts, note_expired_threads, open_recording, warn
 from ttt.stages import build_stages
 
 CLOCK = "pipeline"  # The name of the clock that a pipeline's posts move.
 REFUSALS_SHOWN = 5
 
-OnBatch = Callable[[Sequence[Input], list[Score | Alert]], None]
+OnBatch = Callable[[Sequence[Input], list[messages.Score | Alert]], None]
+
+if TYPE_CHECKING:
+
+    class Score(messages.Score):
+        """Tells a type checker that a pipeline's scores have been through the Alerter."""
+
+        claim_id: str
+        risk: float
+
+else:
+    Score = messages.Score
 
 
 class Options(TypedDict, total=False):
@@ -37,7 +49,7 @@ class Options(TypedDict, total=False):
 
 
 def score(
-    posts: Posts, model: AnyPath | None = None, *, events: Events = None, **options: Unpack[Options]
+    posts: Posts, *, model: AnyPath | None = None, events: Events = None, **options: Unpack[Options]
 ) -> list[Score]:
     """Score recorded posts. These are the scores of `ttt replay --json`, in the same order.
 
@@ -45,23 +57,26 @@ def score(
     makes a table of them.
 
     Args:
-        posts: Paths, dicts, the posts that `read` gives, or a pandas DataFrame, in any order.
+        posts: A path, a pandas DataFrame, or a list of paths, dicts or posts in any order.
         model: A folder that `ttt train` wrote. The default is the shipped model.
         events: Score only the threads of this event, or of these.
         options: Settings, such as `max_wait=30` or `device="cuda"`.
     """
-    recording = open_recording(posts, _load_settings(model, options), events)
+    settings = _load_settings(model, options)
+    recording = open_recording(posts, settings, events)
+    note_expired_threads(recording, settings)
     pipeline = Pipeline(model, **options)
-    outputs: list[Score | Alert] = []
+    outputs: list[messages.Score | Alert] = []
     pipeline.play(recording, lambda _, new: outputs.extend(new))
-    return [output for output in outputs + pipeline.flush() if isinstance(output, Score)]
+    return [output for output in (*outputs, *pipeline.flush()) if isinstance(output, Score)]
 
 
 class Pipeline:
-    """Scores posts as they come, and raises alerts. It keeps its threads until it is discarded.
+    """Scores posts as they come, and raises alerts. It remembers its threads between calls.
 
     Its clock is the posts' own `created_at`, so each call should bring later posts than the last.
-    Use it from one thread at a time.
+    Use it from one Python thread at a time. Programs need only `add` and `flush`. The other
+    methods serve the `ttt` command, and may change.
 
     Args:
         model: A folder that `ttt train` wrote. The default is the shipped model.
@@ -82,46 +97,51 @@ class Pipeline:
         self._options = options
         self._on_note = on_note
         self._refused = 0
+        # Results wait here until a call returns them, so an interrupted call loses none.
+        self._results: list[messages.Score | Alert] = []
         self.stages = EmbeddedStages(*stages or build_stages(self._settings))
 
     def add(self, posts: Posts) -> list[Score | Alert]:
         """Take more posts, in any form that `score` takes. Returns the new scores and alerts.
 
         A reply that does not fill a window is scored once a post comes that is `max_wait` seconds
-        later, or by `flush`. If any post is invalid, none is added.
+        later, or by `flush`. If any post is invalid, none is added. If the call is interrupted,
+        repeat it: the next call also returns the results that this one had made.
         """
         earlier_thread = partial(thread_of, Transaction(self.stages.store), LOCAL_SHARD)
         recording = open_recording(
             posts, self._settings, on_note=self._on_note, earlier_thread=earlier_thread
         )
-        outputs: list[Score | Alert] = []
-        self.play(recording, lambda _, new: outputs.extend(new))
-        return outputs
+        self.play(recording, lambda _, new: self._results.extend(new))
+        return self._take_results()
 
     def flush(self) -> list[Score | Alert]:
         """Score every reply that is still waiting. More posts may be added afterwards."""
         with self.stages.detector.read_ahead:
-            return self.process([Flush(replay=CLOCK)])
+            self._results += self.process([Flush(replay=CLOCK)])
+        return self._take_results()
 
     def play(
-        self, messages: Iterable[Content], on_batch: OnBatch, speed: float | None = None
+        self, recorded: Iterable[Content], on_batch: OnBatch, speed: float | None = None
     ) -> None:
         """Take messages in time order, and pass each batch and its results to `on_batch`.
 
         With a `speed`, they are played at that many times real time.
         """
-        player = Player(messages, speed, CLOCK)
+        player = Player(recorded, speed, CLOCK)
         with self.stages.detector.read_ahead:
             for batch in player.batches():
                 on_batch(batch, self.process(batch, player.coming))
         self.report_refusals()
 
-    def process(self, batch: Sequence[Input], coming: Sequence[Input] = ()) -> list[Score | Alert]:
-        """Apply one batch just as it is, as live posts are."""
+    def process(
+        self, batch: Sequence[Input], coming: Sequence[Input] = ()
+    ) -> list[messages.Score | Alert]:
+        """Apply one batch without sorting it or changing its clock. Live ingest uses this."""
         return self.stages.process(batch, self._refuse, coming)
 
     def report_refusals(self) -> None:
-        """Give the total, if more posts have been refused since the last call than were named."""
+        """If more posts were refused than were reported one by one, report the total."""
         if self._refused > REFUSALS_SHOWN:
             self._on_note(f"Refused {self._refused:,} posts in all.")
         self._refused = 0
@@ -129,6 +149,10 @@ class Pipeline:
     @cached_property
     def _settings(self) -> Settings:
         return _load_settings(self._model, self._options)
+
+    def _take_results(self) -> list[Score | Alert]:
+        results, self._results = self._results, []
+        return cast(list[Score | Alert], results)
 
     def _refuse(self, post: Post, reason: str) -> None:
         self._refused += 1

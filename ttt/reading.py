@@ -1,17 +1,22 @@
 """Reads posts from whatever a user passes. The command and the Python API both come here."""
 
 import os
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from inspect import currentframe
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Protocol
+
+from pydantic import Field
 
 from replay import readers
 from replay.download import PHEME, download
 from replay.readers.dates import DateOrder
 from replay.readers.in_memory import Item, items_of_frame
-from replay.recording import FindThread, Recording
+from replay.recording import SKIPS_SHOWN, FindThread, Recording
 from stream import messages
 from stream.settings import Settings, load_settings
 from ttt.terminal import printable
@@ -31,7 +36,7 @@ Label = Literal["rumour", "non-rumour"]
 _LABELS: dict[bool, Label] = {True: "rumour", False: "non-rumour"}
 
 AnyPath = str | PathLike[str]
-OnePost = Mapping[str, Any] | messages.Content
+OnePost = Mapping[Any, Any] | messages.Content
 Posts = AnyPath | OnePost | Iterable[AnyPath | OnePost] | DataFrame
 Events = str | Iterable[str] | None
 OnNote = Callable[[str], None]  # Is given a sentence about input that was skipped or refused.
@@ -40,6 +45,7 @@ OnNote = Callable[[str], None]  # Is given a sentence about input that was skipp
 class Post(messages.Post):
     """A post as `read` gives it. A source post also has its thread's label, if there is one."""
 
+    replay: str | None = Field(None, exclude=True)  # Only a replay gives a post a clock.
     label: Label | None = None
 
 
@@ -48,20 +54,28 @@ class InputWarning(UserWarning):
 
 
 def warn(note: str) -> None:
-    warnings.warn(printable(note), InputWarning, stacklevel=1)
+    """Warn at the user's own line, which is the nearest one on the stack that is not ours."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(currentframe())
+    )
+    ours = takewhile(lambda module: module.startswith(("ttt.", "stream.")), modules)
+    warnings.warn(printable(note), InputWarning, stacklevel=len(list(ours)) + 1)
 
 
-def read(*paths: AnyPath, events: Events = None, date_order: DateOrder | None = None) -> list[Post]:
+def read(
+    *paths: AnyPath | Iterable[AnyPath], events: Events = None, date_order: DateOrder | None = None
+) -> list[Post]:
     """Read files of posts, in any format that `ttt replay` takes, and merge them in time order.
 
     A post that is repeated comes once, and a post that the files delete is left out.
 
     Args:
-        paths: Files, folders or archives. The word "pheme" downloads that data set.
+        paths: Files, folders or archives, or lists of them. The word "pheme" downloads PHEME.
         events: Keep only the threads of this event, or of these.
         date_order: "day-first" or "month-first", for a file whose dates do not show which.
     """
-    recording = open_recording(paths, load_settings(date_order=date_order), events)
+    each = [path for given in paths for path in _as_list(given)]
+    recording = open_recording(each, load_settings(date_order=date_order), events)
     labels = {thread: _LABELS[is_rumour] for thread, is_rumour in recording.is_rumour.items()}
     return [
         Post.model_construct(**vars(post), label=labels.get(post.id) if post.is_source else None)
@@ -92,8 +106,10 @@ def open_recording(
     )
     for note in recording.skipped.notes():
         on_note(note)
-    if events:
-        return recording.keep_events([events] if isinstance(events, str) else events)
+    if events is not None:
+        recording.keep_events([events] if isinstance(events, str) else events)
+    if reused := recording.ids_with_several_texts():
+        on_note(f"Only the first of the posts that share an id is read: {_some_of(reused)}.")
     if not earlier_thread and (orphans := recording.count_replies_without_source()):
         on_note(
             f"{orphans:,} replies get no score, because their thread's source is not here: "
@@ -102,12 +118,30 @@ def open_recording(
     return recording
 
 
+def note_expired_threads(recording: Recording, settings: Settings, on_note: OnNote = warn) -> None:
+    """Report the threads that a replay will drop before all of their replies have come."""
+    if threads := recording.threads_silent_for(settings.expire_after):
+        on_note(
+            "Replies that follow a silence longer than expire_after get no score, because their "
+            f"thread has expired. Raise that setting to keep these threads: {_some_of(threads)}."
+        )
+
+
+def _some_of(ids: list[str]) -> str:
+    more = f", and {len(ids) - SKIPS_SHOWN:,} more" if ids[SKIPS_SHOWN:] else ""
+    return ", ".join(ids[:SKIPS_SHOWN]) + more
+
+
 def _paths_and_items(posts: Any) -> tuple[list[AnyPath], Iterable[Item]]:
     if hasattr(posts, "columns"):
         if not hasattr(posts, "notna"):
             raise TttError("That table is not a pandas DataFrame. Give its rows as dicts.")
         return [], items_of_frame(posts)
-    is_one = isinstance(posts, str | PathLike | Mapping | messages.Message)
-    given = list(posts) if isinstance(posts, Iterable) and not is_one else [posts]
+    given = _as_list(posts)
     paths: list[AnyPath] = [one for one in given if isinstance(one, str | PathLike)]
     return paths, [item for item in enumerate(given) if not isinstance(item[1], str | PathLike)]
+
+
+def _as_list(given: Any) -> list[Any]:
+    is_one = isinstance(given, str | PathLike | Mapping | messages.Message)
+    return list(given) if isinstance(given, Iterable) and not is_one else [given]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stream.alerter.alerter import Alerter
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.decisions.subscriptions import built_in_subscription
 from stream.detector.detector import Detector
 from stream.settings import Settings

@@ -96,7 +96,7 @@ def find_device(name: str) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError):
-        raise TttError(f"There is no device {name!r} here. Use --device cpu.") from None
+        raise TttError(f"There is no device {name!r} here. Set the device to cpu.") from None
 
 
 def _fitting(reader: R, card: Card, folder: Path) -> R:

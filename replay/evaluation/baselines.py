@@ -12,7 +12,7 @@ from ttt_core.training.splits import held_out_folds
 
 
 def baselines(histories: list[History]) -> dict[str, np.ndarray]:
-    """Each baseline's probability for each thread. None can be fitted on a single class."""
+    """Each baseline's probability for each thread. Fitting one takes both classes."""
     labels = np.array([history.is_rumour for history in histories])
     events = np.array([history.event for history in histories])
     texts = np.array([clean(history.source.text) for history in histories], object)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from stream.alerter.alerter import Alerter
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import Subscription, Verdict
-from stream.decisions.standing import Decisions
 from stream.messages import Alert, Score, ThreadUpdate
 from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction

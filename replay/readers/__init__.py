@@ -96,10 +96,10 @@ def _files_in(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
 def _read_text_file(
     name: str, content: IO[bytes], recording: Recording, date_order: DateOrder | None
 ) -> None:
-    text = io.TextIOWrapper(unpacked(content), "utf-8-sig", newline="")
     try:
-        rows = ((f"{name} line {line}", row) for line, row in rows_of(text))
-        add_rows(rows, recording, date_order, recording.skipped.add)
+        with io.TextIOWrapper(unpacked(content), "utf-8-sig", newline="") as text:
+            rows = ((f"{name} line {line}", row) for line, row in rows_of(text))
+            add_rows(rows, recording, date_order, recording.skipped.add)
     except UnicodeDecodeError:
         raise TttError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -29,7 +29,10 @@ _HOURS = {
     "JST": 9,
 }
 _ZONES = {name: hours * 3600 for name, hours in _HOURS.items()}
-REMEDY = "Write dates as 2015-01-07T12:00:00Z, or give --date-order day-first or month-first"
+REMEDY = (
+    "Write dates as 2015-01-07T12:00:00Z, or give --date-order day-first or month-first "
+    "(date_order= in Python)"
+)
 
 
 class Dates:
@@ -41,7 +44,7 @@ class Dates:
         self._doubt: str | None = None
 
     def read(self, value: object, from_sheet: bool = False) -> tuple[datetime, datetime | None]:
-        """The time. If day and month are in doubt, it is day first, and month first follows."""
+        """The time, and a second reading if it is ambiguous. The first then puts the day first."""
         text = " ".join(str(value).split())
         try:
             if _NUMBER.fullmatch(text):

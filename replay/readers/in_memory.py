@@ -1,11 +1,12 @@
 """Reads the posts that a Python program passes: dicts, our own messages, or a DataFrame."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Number
 from typing import Any, NoReturn
 
 from replay.readers.dates import DateOrder
 from replay.readers.formats import PlacedRow, add_rows
-from replay.readers.ours import column_name
+from replay.readers.ours import SHEET, column_name
 from replay.recording import Recording
 from stream.messages import Content, InvalidMessage
 from ttt_core.errors import TttError
@@ -39,16 +40,31 @@ def items_of_frame(frame: Any) -> Iterator[Item]:
         frame = frame.reset_index(levels)
     texts = [name for name in frame.columns if column_name(str(name)) == "text"]
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    _refuse_rounded_parents(rows, {column_name(str(name)): name for name in frame.columns})
     for place, row in zip(places, rows, strict=True):
         for name in texts:  # pandas reads an empty text as missing, and "112" as a number.
             row[name] = _as_text(row[name])
-        yield place, row
+        yield place, row | {SHEET: True}
 
 
-def _as_text(cell: object) -> str:
+def _refuse_rounded_parents(rows: list[dict[Any, Any]], columns: dict[str, Any]) -> None:
+    """Catch long parent ids that pandas made into floats, and the user then made whole again."""
+    if not columns.keys() >= {"id", "parent_id"}:
+        return
+    ids = {str(row[columns["id"]]) for row in rows}
+    rounded = {f"{float(id):.0f}" for id in ids if id.isdecimal() and len(id) > 15} - ids
+    for row in rows:
+        if (parent := str(row[columns["parent_id"]])) in rounded:
+            raise TttError(f"The parent_id {parent} was rounded as a number. Load ids as text.")
+
+
+def _as_text(cell: object) -> object:
+    """A cell that is neither a number nor missing is left for validation to judge."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return "" if cell is None else str(cell)
+    if isinstance(cell, Number):
+        return str(cell)
+    return "" if cell is None else cell
 
 
 def _without_label(row: Mapping[Any, Any]) -> dict[str, Any]:
@@ -60,4 +76,4 @@ def _refuse(where: str, error: InvalidMessage) -> NoReturn:
     raise TttError(
         f"{where}: {error}. Correct it or leave it out. "
         "A post has id, thread_id, parent_id, created_at and text."
-    )
+    ) from None

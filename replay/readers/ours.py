@@ -46,11 +46,13 @@ def entries(row: dict[str, Any], dates: Dates) -> Iterator[Entry | InvalidMessag
             fields[name] = value = value.strip()
             if value.casefold() in NOTHING and (name not in ("id", "thread_id") or not value):
                 fields[name] = None
+    if fields.get("format_version") in ("1", "1.0"):  # In a CSV file, every cell is text.
+        fields["format_version"] = 1
     if not fields.get("type"):
         fields["type"] = "post"
     fields["type"] = str(fields["type"]).casefold()
     if fields["type"] == "post" and not fields.keys() & {"thread_id", "parent_id"}:
-        raise InvalidMessage("thread_id: Field required")
+        raise InvalidMessage("it has neither a thread_id nor a parent_id")
     fields = {name: value for name, value in fields.items() if value is not None}
     fields |= {name: _exact(name, fields[name], SHEET in row) for name in IDS if name in fields}
     entry = entry_of(fields, dates, SHEET in row)

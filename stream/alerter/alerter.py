@@ -11,7 +11,7 @@ from stream.alerter.claims.claims import Claims
 from stream.alerter.claims.tuning import tuning_for
 from stream.alerter.prefetch import prefetch, prefetch_threads
 from stream.alerter.thread_records import ThreadRecords, add_score, is_new
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.messages import Alert, Ended, Score, ThreadUpdate
 from stream.stores.records import ThreadRecord
 from stream.stores.store import LOCAL_SHARD, Store
@@ -131,7 +131,7 @@ class _Batch:
             if not (record := self._records.get(thread_id)).source:
                 continue
             changed_claims.add(record.member.claim)
-            if record.member.separate != self._applied.standing(thread_id).separate:
+            if record.member.separate != self._applied.in_force(thread_id).separate:
                 self._leave_claim(thread_id, record)
                 self._join_claim(thread_id, record)
                 self._alerts.follow_to_new_claim(record)
@@ -140,7 +140,7 @@ class _Batch:
         yield from self._review_claims(changed_claims)
 
     def _apply_verdict(self, thread_id: str, record: ThreadRecord) -> None:
-        is_rumour = self._applied.standing(thread_id).is_rumour
+        is_rumour = self._applied.in_force(thread_id).is_rumour
         self._claims.update(record.member, record.latest.probability, is_rumour)
         self._applied.note(thread_id, record.member)
 
@@ -154,7 +154,7 @@ class _Batch:
             yield from self._review(thread_id, self._records.get(thread_id))
 
     def _join_claim(self, thread_id: str, record: ThreadRecord) -> None:
-        is_separate = self._applied.standing(thread_id).separate
+        is_separate = self._applied.in_force(thread_id).separate
         text = None if is_separate else (record.source or {})["text"]
         began, tuning = record.history[0].at, tuning_for(record.model)
         record.member = self._claims.join(thread_id, text, began, tuning, self._shard)

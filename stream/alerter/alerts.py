@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from stream.alerter.claims.claims import Claims
 from stream.alerter.delivery_queue import DeliveryQueue
 from stream.alerter.queries import describe_alert
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import Subscription
-from stream.decisions.standing import Decisions
 from stream.messages import Alert, Reason
 from stream.metrics import ALERTS
 from stream.stores.records import AlertRecord, HistoryEntry, ThreadRecord

@@ -1,6 +1,6 @@
 """Keeps track of which verdicts and separations the claims already reflect."""
 
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.stores import schema
 from stream.stores.declarations import ONLY_ROW
 from stream.stores.records import Membership, ThreadDecisions
@@ -23,7 +23,8 @@ class AppliedDecisions:
     def is_up_to_date(self) -> bool:
         return (self._version.get(ONLY_ROW) or "") == self._decisions.claims_version
 
-    def standing(self, thread_id: str) -> ThreadDecisions:
+    def in_force(self, thread_id: str) -> ThreadDecisions:
+        """The verdict and the separation that now apply to a thread."""
         verdict = self._decisions.verdicts.get(thread_id)
         is_rumour = verdict.label == "rumour" if verdict else None
         return ThreadDecisions(is_rumour, thread_id in self._decisions.separated)
@@ -33,12 +34,12 @@ class AppliedDecisions:
         if self.is_up_to_date():
             return []
         self._version.put(ONLY_ROW, self._decisions.claims_version)
-        # These are copied, because another thread may be adding to them.
+        # These are copied, because another Python thread may be adding to them.
         decided = {*self._decisions.verdicts.copy(), *self._decisions.separated.copy()}
         return [
             thread_id
             for thread_id in sorted(decided.union(self._applied.ids()))
-            if self._applied.get(thread_id) != self.standing(thread_id)
+            if self._applied.get(thread_id) != self.in_force(thread_id)
         ]
 
     def note(self, thread_id: str, member: Membership) -> None:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from stream.alerter.claims.claims import Claims, claim_risk
 from stream.alerter.thread_records import ALL_SUBSCRIPTIONS, ThreadRecords
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.detector.queries import find_posts
 from stream.messages import Alert, Reply, Source
 from stream.stores import schema

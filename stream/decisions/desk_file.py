@@ -3,8 +3,8 @@
 from pathlib import Path
 from threading import Lock
 
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import DECISIONS, Decision, Subscription
-from stream.decisions.standing import Decisions
 from stream.messages import InvalidMessage, decode
 from ttt_core.cache import replacing
 from ttt_core.errors import TttError
@@ -22,10 +22,10 @@ class FileDecisions(Decisions):
     def record(self, decision: Decision) -> None:
         with self._writing:
             # The file is read again, because another run may have written to it.
-            standing = self._load() | {decision.key: decision}
+            in_force = self._load() | {decision.key: decision}
             try:
                 with replacing(self._path) as draft:
-                    draft.write_bytes(b"".join(d.encode() + b"\n" for d in standing.values()))
+                    draft.write_bytes(b"".join(d.encode() + b"\n" for d in in_force.values()))
             except OSError as error:
                 raise TttError(
                     f"Cannot write {self._path}: {error.strerror}. Name another with TTT_DESK_FILE."

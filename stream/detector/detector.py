@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.detector.deadlines import Deadlines
 from stream.detector.erasure_index import ErasureIndex
 from stream.detector.prefetch import prefetch
@@ -177,7 +177,7 @@ class _Batch:
 
     def _admits(self, thread: Thread, post: Post) -> bool:
         head, number = thread.head, thread.number_of(post.id)
-        if head.ended or number == DELETED or self._erasure_index.refuses(post):
+        if head.deleted or number == DELETED or self._erasure_index.refuses(post):
             DROPPED.labels("erased").inc()
         elif number is not None:
             DROPPED.labels("duplicate").inc()

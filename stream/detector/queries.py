@@ -50,7 +50,7 @@ def ticks_needed(
     kinds = schema.DEADLINES, schema.THREAD_EXPIRY, schema.TOMBSTONE_EXPIRY
     pairs = list(product(shards, kinds))
     indexes = [transaction.index(kind, shard, WALL_CLOCK) for shard, kind in pairs]
-    overdue = transaction.stored_first(indexes, now, most_timers)
+    overdue = transaction.stored_many(indexes, now, most_timers)
     ticks: dict[str, float] = {}
     for (shard, _), timers in zip(pairs, overdue, strict=True):
         if timers:

@@ -73,7 +73,7 @@ class Retention:
         self._add_tombstone(schema.author_tombstone(delete.author_id), up_to, delete)
 
     def _erase(self, thread: Thread, post_id: str, cause: Delete | DeleteAuthor) -> None:
-        if thread.head.ended or thread.number_of(post_id) == DELETED:
+        if thread.head.deleted or thread.number_of(post_id) == DELETED:
             return
         now = max(thread.head.latest, cause.at.timestamp() if cause.at else 0)
         self._deadlines.meet_if_overdue(thread, now)

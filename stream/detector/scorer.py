@@ -53,7 +53,7 @@ class Scorer:
         self._queue.append(ended)
 
     def finish_before_erasing(self, thread: Thread) -> None:
-        """Make the scores that were asked for now, if any of them needs this thread's posts."""
+        """If a pending score needs this thread's posts, make all pending scores before they go."""
         if thread in self._last_request:
             self.finish()
 

@@ -119,7 +119,7 @@ class Thread:
 
     def mark_deleted(self, time: float, revision: int, weights: str) -> None:
         """After `drop`, leave a head behind that refuses the thread's posts if they come again."""
-        self._change(ended=True, latest=time, revision=revision, model=weights)
+        self._change(deleted=True, latest=time, revision=revision, model=weights)
 
     def _attach(self, node: Node) -> None:
         number = SOURCE

@@ -7,8 +7,8 @@ from threading import Condition, Event, Thread
 
 from kafka.errors import KafkaTimeoutError
 
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import DECISIONS, Decision, Subscription
-from stream.decisions.standing import Decisions
 from stream.decisions.subscriptions import built_in_subscription
 from stream.kafka.broker import READ_TIMEOUT, Broker
 from stream.kafka.topics import Record

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from stream.alerter.delivery_queue import DeliveryQueue
 from stream.alerter.queries import describe_alert
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import Subscription
-from stream.decisions.standing import Decisions
 from stream.messages import Alert
 from stream.metrics import DELIVERIES
 from stream.sinks.connection import SinkConnection
@@ -70,14 +70,14 @@ class Sender:
         if (delivery_id := queue.oldest()) is None:
             return False
         if delivery := queue.get(delivery_id):
-            send = self._send_resolved if delivery.firing.resolved else self._send_firing
+            send = self._send_resolved if delivery.alert.resolved else self._send_firing
             if not send(delivery, transaction):
                 return False
         queue.remove(delivery_id)
         return True
 
     def _send_firing(self, delivery: Delivery, transaction: Transaction) -> bool:
-        alert, now = describe_alert(transaction, delivery.firing, self._decisions), self._now()
+        alert, now = describe_alert(transaction, delivery.alert, self._decisions), self._now()
         if alert.muted or not alert.source:  # It was muted or erased while it waited.
             return True
         histories = transaction.table(schema.SINK_HISTORY, self.name)
@@ -98,13 +98,14 @@ class Sender:
 
     def _send_resolved(self, delivery: Delivery, transaction: Transaction) -> bool:
         sent_alerts = transaction.table(schema.SENT_ALERTS, self.name)
-        if sent_alerts.get(delivery.firing.alert_id) is None:  # The sink never heard it fire.
+        if sent_alerts.get(delivery.alert.alert_id) is None:  # The sink never heard it fire.
             return True
-        alert = describe_alert(transaction, delivery.firing, self._decisions)
+        alert = describe_alert(transaction, delivery.alert, self._decisions)
         is_wanted = self._sink.wants(alert) and self._now() - delivery.queued_at <= TOO_LATE
         if is_wanted and not self._send(alert):
             return False
-        kept = Delivery(delivery.firing, self._now()) if self._sink.needs_reminders else None
+        # It is kept for a while from now, so that the next reminders repeat that it has resolved.
+        kept = Delivery(delivery.alert, self._now()) if self._sink.needs_reminders else None
         sent_alerts.put(alert.alert_id, kept)
         return True
 
@@ -134,10 +135,10 @@ class Sender:
         current: list[AlertRecord] = []
         for alert_id in sent_alerts.ids():
             sent = sent_alerts.get(alert_id)
-            if sent and sent.firing.resolved and now - sent.queued_at > REMIND_OF_RESOLVED:
+            if sent and sent.alert.resolved and now - sent.queued_at > REMIND_OF_RESOLVED:
                 sent_alerts.put(alert_id, None)
-            elif sent and sent.firing.thread_id not in self._decisions.muted:
-                current.append(sent.firing)
+            elif sent and sent.alert.thread_id not in self._decisions.muted:
+                current.append(sent.alert)
         for start in range(0, len(current), REMINDER_SIZE):
             some = current[start : start + REMINDER_SIZE]
             alerts = [describe_alert(transaction, alert, self._decisions) for alert in some]

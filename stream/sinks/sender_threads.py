@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from threading import Event, Thread
 
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.retry import retry_until_done
 from stream.settings import Settings
 from stream.sinks.alertmanager import Alertmanager

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 from threading import Event
 
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.messages import Content
 from stream.metrics import CONSUMED
 from stream.retry import retry_until_done
@@ -25,7 +25,7 @@ class Ingest:
     def __init__(
         self, source: Source, decisions: Decisions, store: Store, expire_after: float
     ) -> None:
-        self._source = source
+        self._live_source = source
         self._store = store
         self._saved = self._load_position()
         self._followed = Followed(store, expire_after)
@@ -33,8 +33,8 @@ class Ingest:
 
     def run(self, deliver: Callable[[Sequence[Content]], None], stop: Event) -> None:
         """`deliver` must return only once its messages are safe. It is also called with none."""
-        with closing(self._source):
-            for events in self._source.batches(self._saved, stop):
+        with closing(self._live_source):
+            for events in self._live_source.batches(self._saved, stop):
                 if events and not self._saved:
                     # Without a cursor, a restart after a crash would skip to the newest posts.
                     self._save(events[0].position, stop)
@@ -48,14 +48,16 @@ class Ingest:
         cursor = Transaction(self._store).table(schema.CURSOR).get(ONLY_ROW)
         if cursor is None:
             return None
-        is_same_server = cursor.server == self._source.server
+        is_same_server = cursor.server == self._live_source.server
         return cursor.position if is_same_server else Position(cursor.position.time_us)
 
     def _save(self, position: Position | None, stop: Event) -> None:
         transaction = Transaction(self._store)
         self._followed.save_changes(transaction)
         if position and position != self._saved:
-            transaction.table(schema.CURSOR).put(ONLY_ROW, Cursor(self._source.server, position))
+            transaction.table(schema.CURSOR).put(
+                ONLY_ROW, Cursor(self._live_source.server, position)
+            )
         changes = transaction.changes()
         if changes.fields and retry_until_done(partial(self._store.commit, changes), stop):
             self._saved = position or self._saved

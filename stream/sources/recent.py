@@ -17,7 +17,7 @@ class HeldThread:
 
     source: IncomingPost | None = None
     replies: dict[str, IncomingPost] = field(default_factory=dict)
-    has_gaps: bool = False  # Some replies came before we listened, or were not kept.
+    lacks_replies: bool = False  # Some replies came before we listened, or were not kept.
     source_requested: bool = False
 
 
@@ -50,14 +50,16 @@ class Recent:
 
     def add(self, incoming: IncomingPost) -> HeldThread:
         post = incoming.post
-        held = self._threads.setdefault(post.thread_id, HeldThread(has_gaps=not post.is_source))
+        held = self._threads.setdefault(
+            post.thread_id, HeldThread(lacks_replies=not post.is_source)
+        )
         self._threads.move_to_end(post.thread_id)
         if post.is_source:
             held.source = held.source or incoming
         elif len(held.replies) < MAX_REPLIES:
             held.replies.setdefault(post.id, incoming)
         else:
-            held.has_gaps = True
+            held.lacks_replies = True
             return held
         self._root_of[post.id] = post.thread_id
         while len(self._root_of) > MAX_POSTS or len(self._threads) > MAX_POSTS:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.messages import Content, Delete, DeleteAuthor
 from stream.metrics import DROPPED
 from stream.sources.followed import Followed
@@ -26,7 +26,7 @@ class Selector:
         self._decisions = decisions
         self._watchlist = decisions.watchlist
         self._followed = followed
-        self._source = source
+        self._live_source = source
         self._max_age = max_age
         self._recent = Recent(source.author_of)
         self._latest: Position | None = None
@@ -48,7 +48,7 @@ class Selector:
             self._watchlist = self._decisions.watchlist
             for root, held in list(self._recent):
                 self._consider(root, held)
-        for answer in self._source.fetched():
+        for answer in self._live_source.fetched():
             self._take_answer(answer)
         for self._latest, change in events:
             if isinstance(change, IncomingPost):
@@ -88,7 +88,7 @@ class Selector:
             held.source = held.source.with_quoted_text(text or "")
         source = held.source.post
         names = self._watchlist.matches(source.text, source.author_id)
-        if not names or (held.has_gaps and self._request(root, True, root)):
+        if not names or (held.lacks_replies and self._request(root, True, root)):
             return
         self._recent.pop(root)
         self._followed.add(root, names, time.time())
@@ -97,7 +97,7 @@ class Selector:
 
     def _request(self, post_id: str, whole_thread: bool, waiter: str) -> bool:
         if (post_id, whole_thread) not in self._requests:
-            if not self._source.request(post_id, whole_thread):
+            if not self._live_source.request(post_id, whole_thread):
                 return False
             self._requests[post_id, whole_thread] = self._latest, set()
         self._requests[post_id, whole_thread][1].add(waiter)
@@ -122,7 +122,7 @@ class Selector:
         if answer.whole_thread:
             replies = (p for p in found if p.post.thread_id == root and not p.post.is_source)
             earlier = {p.post.id: p for p in sorted(replies, key=lambda p: p.post.created_at)}
-            held.replies, held.has_gaps = earlier | held.replies, False
+            held.replies, held.lacks_replies = earlier | held.replies, False
         elif held.source and held.source.quotes == answer.post_id:
             held.source = held.source.with_quoted_text(found[0].post.text if found else "")
         elif found and found[0].post.is_source and self._is_fresh(found[0]):

@@ -9,7 +9,7 @@ from msgspec import msgpack
 Id = TypeVar("Id", bound=str | int)
 Value = TypeVar("Value")
 
-ONLY_ROW = ""  # The id to use in a table whose key has no variable, and which so has one row.
+ONLY_ROW = ""  # The id to use in a table of one row, whose key and field have no variable.
 
 _VARIABLE = re.compile(r"\{\w+\}")
 

@@ -61,6 +61,8 @@ class ReadCache:
         if index not in self._indexes or self._indexes[index].up_to < up_to:
             limits, self._expected_ranks = self._expected_ranks, {}
             limits[index] = max(up_to, limits.get(index, up_to))
-            for (name, limit), ranks in zip(limits.items(), self.store.due(limits), strict=True):
+            for (name, limit), ranks in zip(
+                limits.items(), self.store.ranked_many(limits), strict=True
+            ):
                 self._indexes[name] = StoredRanks(limit, ranks)
         return self._indexes[index]

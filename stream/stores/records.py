@@ -30,7 +30,7 @@ class Head(Struct, frozen=True, omit_defaults=True):
     expiry: dict[str, float] = {}  # When the thread expires, by each clock.
     revision: int = 0
     has_gaps: bool = False  # Replies have been deleted, and the tree has not been rebuilt yet.
-    ended: bool = False  # The source has been deleted.
+    deleted: bool = field(default=False, name="ended")  # The source has been deleted.
     model: str = ""  # The weights that made the states. It is empty until the first score.
     state: bytes = b""  # The model's state for the whole thread. Only the model can read it.
     read: int = 0  # How many posts the model has read.
@@ -160,7 +160,7 @@ ClaimProfile = dict[str, tuple[int, float]]
 class Delivery(Struct):
     """An alert that waits for a sink, or that a sink has been sent."""
 
-    firing: AlertRecord
+    alert: AlertRecord = field(name="firing")
     queued_at: float
 
 

@@ -90,7 +90,7 @@ class RedisStore:
         )
         return _decoded(found)
 
-    def due(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+    def ranked_many(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
         pipeline = self._client.pipeline(transaction=False)
         for index, up_to in limits.items():
             pipeline.zrangebyscore(self._prefix + index, -math.inf, up_to, 0, count, True)

@@ -1,6 +1,6 @@
-"""Everything that ttt stores: each table's key, its type, and the one stage that writes it.
+"""Everything that ttt stores: each table's key, its type, and the one part that writes it.
 
-No other module spells a key. Only a table's writer may name it, and other stages read it through
+No other module spells a key. Only a table's writer may name it, and other parts read it through
 that writer's functions. The keys are a released format, so a few keep words that the code no
 longer uses. Changing one takes a new FORMAT_VERSION and a migration.
 """
@@ -99,8 +99,9 @@ FOLLOWED: Table[str, FollowedThread] = Table("ingest:followed", "{thread}", Foll
 # The offset that workers had acknowledged when a shard's present state began.
 FIRST_NEW_OFFSET: Table[str, int] = Table("shard:{shard}", "began:{topic}", int, WORKER)
 
-# A store keeps checkpoints itself, because a commit depends on them. Their hash has the field
-# POSITION, and one more, named by that position, while the outbox is not empty.
+# A store keeps checkpoints itself, because a commit depends on them. In a checkpoint's hash, the
+# field POSITION holds TOPIC_ID@OFFSET@SERIAL. An outbox that is not empty is in a second field,
+# whose name is that same text.
 POSITION = "position"
 
 

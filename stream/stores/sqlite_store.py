@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import weakref
 from collections.abc import Collection, Mapping, Sequence
 from threading import Lock
 
@@ -35,6 +36,8 @@ class SqliteStore:
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
+        # It is closed when the store is discarded, but not at exit, when a sender may be using it.
+        weakref.finalize(self, self._database.close).atexit = False
         self._database.executescript(SETUP)
         self._lock = Lock()  # The page and the senders use it from threads of their own.
         self._checkpoints: dict[str, Checkpoint] = {}
@@ -67,7 +70,7 @@ class SqliteStore:
         with self._lock:
             return dict(self._database.execute(query, [index, up_to, count, skip]))
 
-    def due(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+    def ranked_many(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
         return [self.ranked(index, up_to, count=count) for index, up_to in limits.items()]
 
     def size(self, index: str) -> int:

@@ -82,7 +82,7 @@ class Store(Protocol):
     ) -> dict[str, float]:
         """An index's members and their ranks, in order of rank and then of name."""
 
-    def due(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
+    def ranked_many(self, limits: Mapping[str, float], count: int = -1) -> list[dict[str, float]]:
         """What `ranked` gives for each of these indexes up to its limit, in one round trip."""
 
     def size(self, index: str) -> int: ...

@@ -39,11 +39,11 @@ class Transaction:
         rows.put(shard, number := (rows.get(shard) or 0) + 1)
         return number
 
-    def stored_first(
+    def stored_many(
         self, indexes: Sequence[Ranks], up_to: float, count: int
     ) -> list[dict[str, float]]:
         """What `stored(up_to, count=count)` gives for each of these indexes, in one round trip."""
-        return self._store.due({ranks.name: up_to for ranks in indexes}, count)
+        return self._store.ranked_many({ranks.name: up_to for ranks in indexes}, count)
 
     def changes(self) -> Changes:
         fields = {

@@ -23,7 +23,9 @@ def health_app(check: Check) -> FastAPI:
         try:
             return check()
         except (KafkaError, RedisError) as error:
-            return "Kafka is away" if isinstance(error, KafkaError) else "Redis is away"
+            return (
+                "Kafka is unreachable" if isinstance(error, KafkaError) else "Redis is unreachable"
+            )
 
     @app.get("/healthz")
     async def alive() -> Response:

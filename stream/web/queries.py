@@ -10,7 +10,7 @@ from stream.alerter.queries import (
     summarise_claim,
     threads_of_claim,
 )
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.detector.queries import StoredThread, find_posts, read_thread
 from stream.messages import Source
 from stream.stores.records import AlertRecord, Node, ThreadRecord

@@ -42,7 +42,11 @@ def page_app(queries: Queries, settings: Settings, check: Check = lambda: None) 
     @app.exception_handler(RedisError)
     @app.exception_handler(TttError)
     def unavailable(request: Request, error: Exception) -> JSONResponse:
-        cause = str(error) if isinstance(error, TttError) else "Kafka or Redis is away. Try again."
+        cause = (
+            str(error)
+            if isinstance(error, TttError)
+            else "Kafka or Redis is unreachable. Try again."
+        )
         return JSONResponse({"detail": cause}, 503)
 
     return app

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 UPKEEP_EVERY = 1.0  # Seconds.
 IDLE_WAIT = 0.25  # The longest wait for records, after which upkeep gets its turn.
 BATCH = 2048  # A batch ends with the event that brings it to this many records.
-GATHER = 0.002  # One fetch gives an event for each partition. This is time for them all to come.
+GATHER = 0.002  # Seconds to wait, so that all the events of one fetch join the same batch.
 
 
 class Worker:
@@ -88,9 +88,11 @@ class _Agent:
         app.agent(topic, name=stage.name)(self._take)
 
     async def _take(self, stream: Any) -> None:
+        """Queue Faust's events. `BundlingConsumer` makes each one's value a list of Records."""
         async for event in stream.noack().events():
             self._events.append(event)
             self._has_events.set()
+            # The consumer stops fetching a topic while too many of its records are waiting.
             self._app.consumer.waiting[self._stage.topic.name] += len(event.message.value)
 
     async def work(self) -> None:
@@ -144,7 +146,7 @@ class _Agent:
         return owned
 
     async def _run_in_thread(self, job: Callable[[], None]) -> None:
-        """Run a job on the stage's thread, and repeat it for as long as Kafka or Redis is away."""
+        """Run a job on the stage's thread, and repeat it while Kafka or Redis is unreachable."""
         loop = asyncio.get_running_loop()
         if not await loop.run_in_executor(
             self._thread, retry_until_done, job, self._worker.stopping

@@ -37,7 +37,7 @@ class Connections:
         return max(0, sum(ends) - sum(c.offset for c in applied if c.topic_id == topic.id))
 
     def update_gauges(self) -> None:
-        """Measure the whole deployment's backlogs. This fails if Kafka or Redis is away."""
+        """Measure the whole deployment's backlogs. This fails if Kafka or Redis is unreachable."""
         for stage, topic in {"detector": self.broker.posts, "alerter": self.broker.scores}.items():
             LAG.labels(stage).set(self.lag(stage, topic))
         for sink in self.settings.sinks:

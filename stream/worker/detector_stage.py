@@ -70,6 +70,7 @@ class DetectorStage:
 
         for update in self._detector.process_shards(shards, transaction, refuse, self._coming):
             # A thread's scores all go through one outbox, so they cannot overtake each other.
+            # If its own partition is not in this batch, the lowest one that is will do.
             home = self.topic.partition_of(update.thread_id)
             outbox = outboxes[home if home in outboxes else min(outboxes)]
             outbox.append(self._broker.scores.keyed(update.thread_id, update))
@@ -107,15 +108,16 @@ class DetectorStage:
 
 
 def _with_kafka_time(message: Input, record: Record) -> Input:
-    """Note when a message reached Kafka, and date a live one no later than that.
+    """Note when a message reached Kafka. A live one with a later date, or none, gets that time.
 
     Otherwise a producer whose clock runs ahead would put off its posts' scores.
     """
-    if not 0 < record.time < time.time() + 86_400:
+    if not 0 < record.time < time.time() + 86_400:  # The record has no believable time.
         return message
     update: dict[str, object] = {"kafka_time": record.time}
     if message.clock == WALL_CLOCK and not isinstance(message, Flush):
-        sent = datetime.fromtimestamp(record.time + CLOCK_SKEW * isinstance(message, Tick), UTC)
+        allowance = CLOCK_SKEW if isinstance(message, Tick) else 0
+        sent = datetime.fromtimestamp(record.time + allowance, UTC)
         if message.at is None or message.at > sent:
             update["created_at" if isinstance(message, Post) else "at"] = sent
     return message.model_copy(update=update)

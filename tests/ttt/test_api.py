@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from random import Random
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import torch
 
 import ttt
+from stream.alerter.alerter import Alerter
 from tests.servers import ROOT
 from tests.servers import ttt as command
 from tests.threads import assert_same, at, random_batches, random_posts, scores_of, scrambled
@@ -111,6 +113,13 @@ def test_a_bad_post_is_named_and_nothing_is_added():
             "Row 9: created",
         ),
         (pd.DataFrame([row(2**60 + 1), row(2**60 + 2, 2**60 + 1)]), "parent_id .* was rounded"),
+        (
+            pd.DataFrame([row(2**60 + 1), row(2**60 + 2, 2**60 + 1)]).convert_dtypes(),
+            "parent_id .* was rounded",
+        ),
+        (pd.DataFrame([row("t", created_at=46095.75)]), "a spreadsheet's count of days"),
+        (pd.DataFrame([row("t", text=["a", "fire"])]), "Row 0: text"),
+        (pd.DataFrame([row("t")]).drop(columns="parent_id"), "neither a thread_id nor a parent_id"),
         (pd.DataFrame([row("t")]).assign(Text="again"), "Two columns are named text"),
         (pd.DataFrame([row("t")]).rename(columns={"text": "body"}), "text: Field required"),
         ([row("t", created_at="01/02/2026")], "day first or month first"),
@@ -129,6 +138,33 @@ def test_what_pandas_does_to_a_csv_file_is_undone(tmp_path):
     frame = pd.read_csv(file)
     assert frame.parent_id.dtype == frame.text.dtype == float
     assert ttt.score(frame) == ttt.score(file)
+    assert ttt.score(frame.assign(parent_id=frame.parent_id.astype(str))) == ttt.score(file)
+
+
+def test_posts_that_were_read_can_be_saved_by_pandas_and_read_again(tmp_path):
+    posts, file = ttt.read([STORY]), tmp_path / "posts.csv"
+    pd.DataFrame(posts).to_csv(file, index=False)
+    assert ttt.read(file) == posts
+    assert ttt.score(pd.read_csv(file, dtype=str)) == ttt.score(posts)
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+def test_an_interrupted_call_loses_no_result(monkeypatch, batches):
+    rows = [row(str(n), seconds=n) for n in range(100)]  # These make three batches.
+    pipeline, process, calls = ttt.Pipeline(fire_at=1e-6), Alerter.process, count()
+
+    def interrupted_once(*arguments):
+        outputs = process(*arguments)
+        if next(calls) == batches:
+            raise KeyboardInterrupt
+        return outputs
+
+    monkeypatch.setattr(Alerter, "process", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.add(rows)
+    outputs, expected = pipeline.add(rows), ttt.Pipeline(fire_at=1e-6).add(rows)
+    assert [output.id for output in outputs] == [output.id for output in expected]
+    assert pipeline.flush() == []
 
 
 @pytest.mark.parametrize("nothing", [[], pd.DataFrame(), pd.DataFrame(ROWS)[:0]])
@@ -165,6 +201,33 @@ def test_replies_without_a_source_are_reported():
         assert sizes(ttt.score([row("t"), row("a", "elsewhere")])) == [("t", 1)]
 
 
+@pytest.mark.filterwarnings("error::ttt.InputWarning")
+def test_a_different_post_with_the_same_id_is_reported_at_the_users_line():
+    assert sizes(ttt.score([row("t"), row("t")])) == [("t", 1)]
+    with pytest.warns(ttt.InputWarning, match="share an id is read: t") as caught:
+        assert sizes(ttt.score([row("t"), row("t", text="lunch")])) == [("t", 1)]
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error::ttt.InputWarning")
+def test_a_reply_to_an_expired_thread_is_reported(tmp_path):
+    rows = [row("t"), row("a", "t", 1000)]
+    assert sizes(ttt.score(rows, expire_after=1001)) == [("t", 1), ("t", 2)]
+    with pytest.warns(ttt.InputWarning, match="expired. .* these threads: t"):
+        assert sizes(ttt.score(rows, expire_after=1000)) == [("t", 1)]
+    pd.DataFrame([row("t"), row("a", "t", 10**8)]).to_csv(tmp_path / "posts.csv")
+    assert "expired" in command("replay", tmp_path / "posts.csv", "--json").stderr
+
+
+@pytest.mark.parametrize("name", ["stream", "replay"])
+def test_a_users_file_with_the_name_of_one_of_our_packages_is_not_run(tmp_path, name):
+    (tmp_path / f"{name}.py").write_text("print('run')")
+    program = [sys.executable, "-c", "import ttt; ttt.read"]
+    done = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True)
+    assert f"{name}.py hides ttt's own package" in done.stderr
+    assert not done.stdout
+
+
 def test_posts_past_a_limit_are_reported(monkeypatch):
     monkeypatch.setattr("stream.detector.detector.MAX_POSTS", 2)
     with pytest.warns(ttt.InputWarning) as caught:
@@ -178,6 +241,7 @@ def test_posts_past_a_limit_are_reported(monkeypatch):
 def test_one_event_can_be_chosen():
     rows = [row("t", event="Flood"), row("u", event="Fire")]
     assert sizes(ttt.score(rows, events="flood")) == [("t", 1)]
+    assert ttt.score(rows, events=[]) == []
 
 
 def test_options_beat_variables_and_a_misspelt_one_is_refused(monkeypatch):

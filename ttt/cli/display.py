@@ -68,7 +68,7 @@ def print_line(output: Score | Alert) -> None:
     else:
         kind, style = ("ALERT", "bold red") if output.state == "firing" else ("resolved", "green")
         if output.state == "firing" and not output.notifies:
-            kind, style = "same claim", "red"
+            kind, style = "muted" if output.muted else "same claim", "red"
     line = Text.assemble(
         (f"{output.at:%Y-%m-%d %H:%M:%S} ", "dim"),
         (f"{kind:<11} {output.probability if output.risk is None else output.risk:.2f} ", style),

@@ -90,7 +90,7 @@ def _send_to_workers(settings: "Settings", port: int | None) -> None:
 
         def check() -> str | None:
             connections.update_gauges()
-            return None if source.is_connected else "Jetstream is away"
+            return None if source.is_connected else "Jetstream is unreachable"
 
         if port is not None:
             listener = held.enter_context(server.listen(settings.host, port))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from replay.recording import Recording
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.settings import Settings
 from ttt.cli import display
 from ttt.cli.process import loading_for_a_long_run
@@ -23,7 +23,9 @@ def load_recording(
     notes: list[str] = []
     try:
         with display.progress(title, quiet) as advance:
-            return open_recording(data, settings, events, on_note=notes.append, on_download=advance)
+            return open_recording(
+                data, settings, events or None, on_note=notes.append, on_download=advance
+            )
     finally:
         for note in notes:  # They wait until the progress bar has gone.
             display.note(note)

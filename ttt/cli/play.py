@@ -72,8 +72,9 @@ def replay(
 ) -> None:
     """Play recorded threads in time order, and score them here or through Kafka."""
     from stream.settings import load_settings
-    from ttt.cli import loading
+    from ttt.cli import display, loading
     from ttt.cli.session import embedded_decisions, open_session
+    from ttt.reading import note_expired_threads
 
     scoring = {
         "model": model,
@@ -89,7 +90,8 @@ def replay(
         config, broker=broker, namespace=namespace, date_order=date_order, **scoring
     )
     recording = loading.load_recording(data, events, settings, json)
-    # Only the flag sends posts away. A broker in the settings is there for the workers.
+    note_expired_threads(recording, settings, display.note)
+    # Only the flag sends posts to Kafka. A broker in the settings is there for the workers.
     if broker:
         _play_into_kafka(recording, speed, settings, json)
     else:

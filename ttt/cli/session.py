@@ -10,7 +10,7 @@ import ttt
 from replay.recording import Recording
 from replay.summary import Summary
 from stream.decisions.desk_file import FileDecisions
-from stream.decisions.standing import Decisions
+from stream.decisions.in_force import Decisions
 from stream.decisions.subscriptions import built_in_subscription
 from stream.messages import Alert, Content, Input, Score, Tick
 from stream.settings import Settings
@@ -33,7 +33,7 @@ class Session:
         total = len(recording)
         with display.progress("Replaying", self.json) as advance:
 
-            def show(batch: Sequence[Input], outputs: list[Score | Alert]) -> None:
+            def show(batch: Sequence[Input], outputs: Sequence[Score | Alert]) -> None:
                 self._show(batch, outputs)
                 advance(self.summary.posts, total)
 
@@ -62,7 +62,7 @@ class Session:
                 while stages.is_rescanning() and not stop.is_set():
                     self._show([], self.pipeline.process([]))
 
-    def _show(self, batch: Sequence[Input], outputs: list[Score | Alert]) -> None:
+    def _show(self, batch: Sequence[Input], outputs: Sequence[Score | Alert]) -> None:
         self.summary.add(batch, outputs)
         if self.json:
             display.print_json(outputs)

@@ -13,10 +13,10 @@ from stream.stores.store import LOCAL_SHARD
 from stream.stores.transaction import Transaction
 
 MAX_THREADS = 500  # A full claim takes no more, so that reviewing one takes a bounded time.
-# A claim notifies again each time it has grown to four times its size, once it has ten threads.
-GROWTH, LEAST_GROWN = 4, 10
-NEIGHBOURS = 6  # How many of the closest claims have a say in a thread's risk.
-SILENCE_UNIT = 600.0  # Seconds. A claim's silence is measured in these.
+GROWTH = 4  # A claim notifies again when it is this many times as large as when it last did.
+MIN_THREADS_TO_REPEAT = 10  # A smaller claim does not notify again, however much it has grown.
+NEIGHBOURS = 6  # How many of the closest claims count in a thread's risk.
+SILENCE_UNIT = 600.0  # The time since a claim's last thread is counted in units of these seconds.
 FOUNDER_CLOSENESS = 0.5  # How close a thread is taken to be to the claim that it began.
 
 
@@ -96,7 +96,8 @@ class Claims:
         """Let an alert notify if it is its claim's first, or if the claim has grown much since."""
         claim = self.get(alert.claim_id)
         _, size_then = claim.notified.get(alert.subscription, ("", 0))
-        if notifies := not size_then or claim.threads >= max(GROWTH * size_then, LEAST_GROWN):
+        has_grown = claim.threads >= max(GROWTH * size_then, MIN_THREADS_TO_REPEAT)
+        if notifies := not size_then or has_grown:
             claim.notified[alert.subscription] = alert.alert_id, claim.threads
             self._save(alert.claim_id, claim)
         return notifies
@@ -110,18 +111,20 @@ class Claims:
 
     def risk(self, member: Membership, tuning: Tuning) -> tuple[float, float]:
         """A thread's risk, and how much of that is due to verdicts."""
-        pull = mass = verdicts = rumours = 0.0
+        logit_gaps = others = verdicts = rumours = 0.0
         for name, weight in member.weights.items():
             claim = self.get(name)
-            pull += weight * (claim.logits - claim.threads * member.logit)
-            mass += weight * (claim.threads - (name == member.claim))
+            # This sums, over the claim's threads, how far each one's logit is above this one's.
+            logit_gaps += weight * (claim.logits - claim.threads * member.logit)
+            others += weight * (claim.threads - (name == member.claim))
             verdicts += weight * claim.verdicts
             rumours += weight * claim.rumours
         # However many other threads there are, they move the logit at most `others_share` of the
         # way to their own mean.
-        scores = _sigmoid(member.logit + tuning.others_share * pull / (mass + tuning.own_weight))
-        risk = (tuning.model_weight * scores + rumours) / (tuning.model_weight + verdicts)
-        return round(risk, 6), round(risk - scores, 6)
+        shift = tuning.others_share * logit_gaps / (others + tuning.own_weight)
+        from_scores = _sigmoid(member.logit + shift)
+        risk = (tuning.model_weight * from_scores + rumours) / (tuning.model_weight + verdicts)
+        return round(risk, 6), round(risk - from_scores, 6)
 
     def prefetch_for_joining(self, texts: Sequence[str]) -> None:
         """Hint that threads with these sources will join. Their candidates may change by then."""

@@ -66,6 +66,7 @@ class TermIndex:
         return cosine + SHARED_LINK * any(terms[term] == 0 for term in shared)
 
     def begin_claim(self, claim_id: str) -> None:
+        """Note that a new claim has no profile yet, which saves asking the store for one."""
         self._profiles.put(claim_id, None)
 
     def add(self, thread_id: str, claim_id: str, terms: TermWeights) -> None:

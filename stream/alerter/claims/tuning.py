@@ -14,7 +14,7 @@ class Tuning(Struct, frozen=True):
     """The numbers that `Claims` uses for the scores of one set of weights."""
 
     join_at: float  # A thread joins a claim only if it is at least this close to it.
-    fading: float  # How much closeness a claim loses as it stays silent.
+    fading: float  # How much closeness a claim loses with the time since its last thread.
     sharpness: float  # How much more a close claim counts in a risk than a distant one.
     own_weight: float  # The weight of a thread's own score, against those of other threads.
     others_share: float  # The largest share that other threads can have in a thread's risk.

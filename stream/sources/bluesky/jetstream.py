@@ -78,7 +78,7 @@ class Jetstream:
                     raise TimeoutError(f"silent for {self._idle_timeout:g} s") from None
             # The position moves only here, because a failure above loses the unfinished batch.
             if events:
-                if self._position and events[-1].position > self._position:
+                if self._position and events[-1].position.time_us > self._position.time_us:
                     self._failures = 0
                 self._position = events[-1].position
             yield events

@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from stream.alerter.alerter import Alerter
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import Subscription
-from stream.decisions.standing import Decisions
 from stream.messages import Ended, Flush, Score, Source
 from stream.stores.sqlite_store import SqliteStore
 from stream.stores.transaction import Transaction

@@ -127,10 +127,10 @@ DECISIONS = [
     Mute(thread_id="t"),
     Acknowledgement(alert_id="x"),
 ]
-STANDING = [["kept"], ["t"], ["t"], ["x"]]
+IN_FORCE = [["kept"], ["t"], ["t"], ["x"]]
 
 
-def standing(decisions):
+def in_force(decisions):
     parts = decisions.subscriptions, decisions.verdicts, decisions.muted, decisions.acknowledged
     return [list(part) for part in parts]
 
@@ -138,7 +138,7 @@ def standing(decisions):
 def test_decisions_outlive_the_process_in_a_file(tmp_path):
     for decision in DECISIONS:
         FileDecisions(tmp_path / "desk", EVERYTHING).record(decision)
-    assert standing(FileDecisions(tmp_path / "desk", EVERYTHING)) == STANDING
+    assert in_force(FileDecisions(tmp_path / "desk", EVERYTHING)) == IN_FORCE
 
 
 def test_decisions_reach_running_and_later_processes_through_kafka(broker):
@@ -147,7 +147,7 @@ def test_decisions_reach_running_and_later_processes_through_kafka(broker):
     for decision in DECISIONS:
         writer.record(decision)
     later = KafkaDecisions(broker, EVERYTHING)
-    assert standing(writer) == standing(later) == STANDING
-    wait_for(lambda: standing(running) == STANDING)
+    assert in_force(writer) == in_force(later) == IN_FORCE
+    wait_for(lambda: in_force(running) == IN_FORCE)
     for decisions in (writer, running, later):
         decisions.close()

@@ -1,20 +1,22 @@
 """Ingest against a local Jetstream and AppView."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
 import pytest
 from kafka.errors import KafkaTimeoutError
 
+from stream.decisions.in_force import Decisions
 from stream.decisions.messages import Subscription
-from stream.decisions.standing import Decisions
 from stream.messages import Post
 from stream.settings import Settings
 from stream.sources import recent
+from stream.sources.bluesky.jetstream import Jetstream
 from stream.sources.bluesky.records import read_record
 from stream.sources.bluesky.source import Bluesky
 from stream.sources.ingest import Ingest
+from stream.stores.records import Position
 from stream.stores.sqlite_store import SqliteStore
 from tests.servers import wait_for
 from tests.stand_ins import V1, V2, uri
@@ -115,6 +117,14 @@ def test_a_sequence_number_that_is_too_old_gives_way_to_a_time(listener, bluesky
     with listener.running(V2):
         listener.until("second")
     assert bluesky.connections[-1].cursor > 10**15
+
+
+def test_a_place_with_no_sequence_number_can_meet_its_own_event_again(bluesky):
+    bluesky.post("first", "fire")
+    time_us, stop = bluesky.events[0][0], threading.Event()
+    stream = Jetstream(bluesky.jetstream(V2), idle_timeout=30)
+    with closing(stream.batches(Position(time_us), stop)) as batches:
+        assert [event.position for event in next(filter(None, batches))] == [(time_us, 1)]
 
 
 def test_a_thread_from_before_we_listened_is_fetched_in_order(listener, bluesky):

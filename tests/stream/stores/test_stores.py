@@ -60,9 +60,9 @@ def test_an_index_is_read_in_order(store):
 
 def test_several_indexes_are_read_each_up_to_its_limit(store):
     store.commit(Changes(ranks={(i, m): rank for i in "ij" for rank, m in enumerate("cba")}))
-    assert store.due({"j": 0, "none": 9, "i": 1}) == [{"c": 0}, {}, {"c": 0, "b": 1}]
-    assert store.due({"i": math.inf}, count=2) == [{"c": 0, "b": 1}]
-    assert store.due({}) == []
+    assert store.ranked_many({"j": 0, "none": 9, "i": 1}) == [{"c": 0}, {}, {"c": 0, "b": 1}]
+    assert store.ranked_many({"i": math.inf}, count=2) == [{"c": 0, "b": 1}]
+    assert store.ranked_many({}) == []
 
 
 def test_a_late_worker_cannot_confirm_the_next_owners_outbox(store):

@@ -104,7 +104,7 @@ def assert_one_line(done, cause, remedy):
         (["replay", "~absent.csv"], "~absent.csv does not exist", "Give a PHEME folder"),
         (["replay", "pheme"], "Cannot download http://127.0.0.1", "download it yourself"),
         (["replay", STORY, "--model", "absent"], "not a model's folder", "ttt train"),
-        (["replay", STORY, "--device", "abacus"], "no device", "--device cpu"),
+        (["replay", STORY, "--device", "abacus"], "no device", "device to cpu"),
         (["replay", STORY, "--fire-at", "7"], "fire_at", "Correct"),
         (["train", STORY], "No thread has a label", '"label"'),
     ],

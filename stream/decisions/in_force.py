@@ -27,7 +27,7 @@ class Decisions:
     def __init__(self, built_in: Subscription = EVERYTHING) -> None:
         """`built_in` is what is watched for as long as nobody has subscribed."""
         self.subscriptions: dict[str, Subscription] = {}  # Those that people made, by name.
-        # A change replaces the whole watchlist, so other threads can read it without the lock.
+        # A change replaces the whole watchlist, so Python threads can read it without the lock.
         self.watchlist = Watchlist([built_in])
         self.verdicts: dict[str, Verdict] = {}  # By thread.
         self.muted: set[str] = set()  # Threads.

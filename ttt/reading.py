@@ -75,6 +75,11 @@ def read(
         date_order: "day-first" or "month-first", for a file whose dates do not show which.
     """
     each = [path for given in paths for path in _as_list(given)]
+    if others := [one for one in each if not isinstance(one, str | PathLike)]:
+        raise TttError(
+            f"ttt.read takes paths, but was given {type(others[0]).__name__}. "
+            "Pass posts that are already in memory straight to ttt.score."
+        )
     recording = open_recording(each, load_settings(date_order=date_order), events)
     labels = {thread: _LABELS[is_rumour] for thread, is_rumour in recording.is_rumour.items()}
     return [
@@ -143,5 +148,7 @@ def _paths_and_items(posts: Any) -> tuple[list[AnyPath], Iterable[Item]]:
 
 
 def _as_list(given: Any) -> list[Any]:
-    is_one = isinstance(given, str | PathLike | Mapping | messages.Message)
+    # Iterating over a table would give its columns' names, which would be taken for paths.
+    is_table = hasattr(given, "columns")
+    is_one = is_table or isinstance(given, str | PathLike | Mapping | messages.Message)
     return list(given) if isinstance(given, Iterable) and not is_one else [given]

@@ -130,6 +130,14 @@ def test_bad_input_names_its_cause(posts, cause):
         ttt.score(posts)
 
 
+@pytest.mark.parametrize(
+    ("posts", "kind"), [(pd.DataFrame(ROWS), "DataFrame"), (ROWS, "dict"), ([STORY, 7], "int")]
+)
+def test_read_refuses_what_is_not_a_path(posts, kind):
+    with pytest.raises(ttt.TttError, match=f"takes paths, but was given {kind}"):
+        ttt.read(posts)
+
+
 def test_what_pandas_does_to_a_csv_file_is_undone(tmp_path):
     file = tmp_path / "posts.csv"
     pd.DataFrame([row("1", text="112"), row("2", "1", text=""), row("3", "2", text="7")]).to_csv(

@@ -28,7 +28,7 @@ class PretrainedEncoder(TextEncoder):
     def __init__(self, spec: Encoder, max_tokens: int, device: torch.device) -> None:
         self._tokenizer, self._model, self.spec = load_pretrained(spec)
         self._model.to(device).eval().requires_grad_(False)
-        if device.type == "cpu" and torch.backends.mkldnn.is_available():
+        if device.type == "cpu" and _onednn_is_quicker():
             for name, module in list(self._model.named_modules()):
                 if isinstance(module, nn.Linear):
                     self._model.set_submodule(name, _OneDnnLinear(module))
@@ -54,8 +54,14 @@ class PretrainedEncoder(TextEncoder):
         return mean_states(self._model, self.spec.layers, padded, mask)
 
 
+def _onednn_is_quicker() -> bool:
+    """On AMD processors, oneDNN was twice as quick with AVX-512, but a quarter slower without."""
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and torch.backends.mkldnn.is_available()
+
+
 class _OneDnnLinear(nn.Module):
-    """A linear layer on oneDNN. torch's default library is half as quick on AMD processors."""
+    """A linear layer that runs on oneDNN, and not on torch's default library."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

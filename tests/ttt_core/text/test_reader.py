@@ -48,6 +48,15 @@ def test_an_encoder_in_a_folder_gives_the_means_of_those_layers(layers, tmp_path
     assert torch.allclose(encoder(["a ferry"]), expected, atol=1e-4)
 
 
+def test_either_library_for_linear_layers_gives_the_same_vectors(monkeypatch):
+    vectors = []
+    for capability in ("AVX2", "AVX512"):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda c=capability: c)
+        encoder = PretrainedEncoder(Encoder(name=SMALL, layers=(2,)), 32, CPU)
+        vectors.append(encoder(["a ferry", "Is the bridge closed?"]))
+    assert torch.allclose(*vectors, atol=1e-4)
+
+
 def test_pickled_encoder_weights_are_refused(tmp_path):
     whole = AutoModel.from_pretrained(SMALL)
     whole.config.save_pretrained(tmp_path)

@@ -65,7 +65,7 @@ def score(
     settings = _load_settings(model, options)
     recording = open_recording(posts, settings, events)
     note_expired_threads(recording, settings)
-    pipeline = Pipeline(model, **options)
+    pipeline = Pipeline(stages=build_stages(settings))
     outputs: list[messages.Score | Alert] = []
     pipeline.play(recording, lambda _, new: outputs.extend(new))
     return [output for output in (*outputs, *pipeline.flush()) if isinstance(output, Score)]

@@ -75,7 +75,7 @@ def read(
         date_order: "day-first" or "month-first", for a file whose dates do not show which.
     """
     each = [path for given in paths for path in _as_list(given)]
-    if others := [one for one in each if not isinstance(one, str | PathLike)]:
+    if others := [one for one in each if not _is_path(one)]:
         raise TttError(
             f"ttt.read takes paths, but was given {type(others[0]).__name__}. "
             "Pass posts that are already in memory straight to ttt.score."
@@ -138,17 +138,24 @@ def _some_of(ids: list[str]) -> str:
 
 
 def _paths_and_items(posts: Any) -> tuple[list[AnyPath], Iterable[Item]]:
-    if hasattr(posts, "columns"):
+    if _is_table(posts):
         if not hasattr(posts, "notna"):
             raise TttError("That table is not a pandas DataFrame. Give its rows as dicts.")
         return [], items_of_frame(posts)
     given = _as_list(posts)
-    paths: list[AnyPath] = [one for one in given if isinstance(one, str | PathLike)]
-    return paths, [item for item in enumerate(given) if not isinstance(item[1], str | PathLike)]
+    items = [(number, one) for number, one in enumerate(given) if not _is_path(one)]
+    return [one for one in given if _is_path(one)], items
 
 
 def _as_list(given: Any) -> list[Any]:
     # Iterating over a table would give its columns' names, which would be taken for paths.
-    is_table = hasattr(given, "columns")
-    is_one = is_table or isinstance(given, str | PathLike | Mapping | messages.Message)
+    is_one = _is_table(given) or _is_path(given) or isinstance(given, Mapping | messages.Message)
     return list(given) if isinstance(given, Iterable) and not is_one else [given]
+
+
+def _is_path(given: object) -> bool:
+    return isinstance(given, str | PathLike)
+
+
+def _is_table(given: object) -> bool:
+    return hasattr(given, "columns")

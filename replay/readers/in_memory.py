@@ -38,12 +38,13 @@ def items_of_frame(frame: Any) -> Iterator[Item]:
     # An index may be a column that was set aside, as by set_index("id").
     if levels := [n for n in frame.index.names if n and column_name(str(n)) not in names]:
         frame = frame.reset_index(levels)
-    texts = [name for name in frame.columns if column_name(str(name)) == "text"]
+    # This gives the frame's own spelling of each column's name.
+    columns = {column_name(str(name)): name for name in frame.columns}
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    _refuse_rounded_parents(rows, {column_name(str(name)): name for name in frame.columns})
+    _refuse_rounded_parents(rows, columns)
     for place, row in zip(places, rows, strict=True):
-        for name in texts:  # pandas reads an empty text as missing, and "112" as a number.
-            row[name] = _as_text(row[name])
+        if "text" in columns:  # pandas reads an empty text as missing, and "112" as a number.
+            row[columns["text"]] = _as_text(row[columns["text"]])
         yield place, row | {SHEET: True}
 
 

@@ -55,7 +55,7 @@ class PretrainedEncoder(TextEncoder):
 
 
 def _onednn_is_quicker() -> bool:
-    """On AMD processors, oneDNN was twice as quick with AVX-512, but a quarter slower without."""
+    """On AMD processors, oneDNN beats torch's default library only if they have AVX-512."""
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return has_avx512 and torch.backends.mkldnn.is_available()
 

@@ -34,7 +34,8 @@ class AppView:
     def __init__(self, url: str, calls_per_second: float) -> None:
         self._client = httpx.Client(base_url=url, timeout=10)
         self._interval = 1 / calls_per_second if calls_per_second else 0.0  # 0 turns it off.
-        self._asked_pause = 0.0  # The Retry-After of the last answer.
+        # The least wait before the next call: a Retry-After, or the back-off after giving up.
+        self._asked_pause = 0.0
         self._posts: deque[str] = deque()
         self._threads: deque[str] = deque()
         self._answers: deque[Fetched] = deque()
